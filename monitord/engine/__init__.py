@@ -1,0 +1,1 @@
+"""Samples in, verdicts out. No I/O and no clock: time is an argument."""

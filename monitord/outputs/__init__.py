@@ -1,0 +1,1 @@
+"""What monitord shows and sends."""

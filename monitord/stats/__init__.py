@@ -1,0 +1,1 @@
+"""Online statistics, vectorised over series."""

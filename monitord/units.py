@@ -1,0 +1,49 @@
+"""Numbers as people read them."""
+
+import math
+
+_BYTES = [(2.0**40, " TiB"), (2.0**30, " GiB"), (2.0**20, " MiB"), (2.0**10, " KiB"), (1.0, " B")]
+_SCALES = {
+    "seconds": [(1.0, " s"), (1e-3, " ms"), (1e-6, " µs")],
+    "bytes": _BYTES,
+    "bytes/s": [(size, f"{suffix}/s") for size, suffix in _BYTES],
+    "ratio": [(0.01, "%")],
+    "1/s": [(1.0, "/s")],
+}
+
+
+def _scale(magnitude: float, unit: str) -> tuple[float, str]:
+    scales = _SCALES.get(unit, [(1.0, f" {unit}".rstrip())])
+    return next((scale for scale in scales if (magnitude or 1) >= scale[0]), scales[-1])
+
+
+def _digits(value: float, detail: float) -> str:
+    """Three significant digits, or as many more as it takes to show a difference of `detail`."""
+    if value == 0 or not 1e-6 <= abs(value) < 1e15:
+        return f"{value + 0.0:.3g}"
+    places = 2 - math.floor(math.log10(abs(value)))
+    if 0 < detail < math.inf:
+        places = max(places, min(-math.floor(math.log10(detail)), places + 12))
+    text = f"{value:,.{max(places, 0)}f}"
+    return text.rstrip("0").rstrip(".") if "." in text else text
+
+
+def quantity(value: float, unit: str = "", detail: float = 0.0) -> str:
+    """
+    >>> quantity(0.48, "seconds"), quantity(0.934, "ratio"), quantity(3 * 2**20, "bytes/s")
+    ('480 ms', '93.4%', '3 MiB/s')
+    """
+    size, suffix = _scale(abs(value), unit)
+    return _digits(value / size, detail / size) + suffix
+
+
+def quantity_range(lower: float, upper: float, unit: str = "") -> str:
+    """
+    >>> quantity_range(0.035, 0.06, "seconds"), quantity_range(-2, 2)
+    ('35–60 ms', '-2 to 2')
+    """
+    size, suffix = _scale(max(abs(lower), abs(upper)), unit)
+    low, high = (_digits(edge / size, (upper - lower) / size) for edge in (lower, upper))
+    if low == high:
+        return high + suffix
+    return f"{low}{' to ' if lower < 0 else '–'}{high}{suffix}"
