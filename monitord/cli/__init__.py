@@ -1,1 +1,33 @@
-"""Arguments and printing."""
+"""Arguments and printing.
+
+Command modules import nothing heavy at the top, so that `monitord --help` and shell completion stay quick.
+"""
+
+import os
+import sys
+
+from monitord.errors import UserError
+
+_BLAS_THREADS = ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
+
+
+def main() -> None:
+    # Waking a thread pool costs far more than the small products that we ask of it.
+    for name in _BLAS_THREADS:
+        os.environ.setdefault(name, "1")
+    try:
+        from monitord.cli.app import app
+
+        try:
+            app(prog_name="monitord")
+        finally:
+            sys.stdout.flush()
+    except UserError as error:
+        print(f"monitord: {error}", file=sys.stderr)
+        sys.exit(2)
+    except KeyboardInterrupt:
+        sys.exit(130)
+    except BrokenPipeError:
+        # The interpreter flushes once more on exit, and would complain again.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(141)
