@@ -1,15 +1,26 @@
-"""What a source is. Deadlines and failures are handled once, by the daemon's collector."""
+"""What a source is. Deadlines and failures are handled once, by the daemon's collector.
 
-from collections.abc import Sequence
+A source's settings import nothing heavy, since `check` and `replay` load them: `open` imports the rest.
+"""
+
+from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, runtime_checkable
 
-from monitord.series import Reading, Shard, Traits
+from monitord.series import Floats, Reading, Shard, Traits
 from monitord.settings import Duration, Settings
 
 
 class SourceError(Exception):
     """A source gave no usable sample. The message is logged, so it holds no secret."""
+
+
+class PartialSample(SourceError):
+    """Some of a source's work failed. The source counts as down, but `reading` is sound and is to be used."""
+
+    def __init__(self, message: str, reading: Reading) -> None:
+        super().__init__(message)
+        self.reading = reading
 
 
 class Context(NamedTuple):
@@ -26,6 +37,24 @@ class Source(Protocol):
         """One value per series, at the Unix time `now`. Rates use the source's own monotonic clock."""
 
 
+@runtime_checkable
+class Counting(Protocol):
+    """A source that sets some input aside, and says how much."""
+
+    counters: Mapping[str, int]  # totals since it was opened, by reason, such as "unreadable_lines"
+
+
+@runtime_checkable
+class Historical(Protocol):
+    """A source that knows its past."""
+
+    def history(self, start: float, end: float, step_s: float) -> AsyncIterator[tuple[Floats, Reading]]:
+        """Chunks of (times, `values[row, series]`) at start, start + step_s, ... up to `end`, in time order.
+
+        The keys may differ from chunk to chunk. It may run while `sample` does, and raises `SourceError`.
+        """
+
+
 class SourceSettings(Settings, kw_only=True, tag_field="type"):
     """The keys that every source has. A subclass sets `tag` to its name in YAML."""
 
@@ -33,6 +62,7 @@ class SourceSettings(Settings, kw_only=True, tag_field="type"):
     timeout: Duration | None = None
 
     def open(self, context: Context) -> AbstractAsyncContextManager[Source]:
+        """Opening does not fail: a missing file or server is reported by each `sample` until it is there."""
         raise NotImplementedError
 
     def metrics(self) -> Sequence[str] | None:
@@ -46,3 +76,7 @@ class SourceSettings(Settings, kw_only=True, tag_field="type"):
     def splits_itself(self) -> bool:
         """Whether it returns only this shard's series."""
         return False
+
+    def backfill_s(self) -> float:
+        """How much of its past to learn from at the start. Above 0, the opened source is `Historical`."""
+        return 0.0

@@ -1,0 +1,179 @@
+"""The HTTP client of every source: credentials, TLS, redirects, a size limit, and errors without secrets."""
+
+import asyncio
+import base64
+import ssl
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+import aiohttp
+from aiohttp.http import HttpProcessingError
+from multidict import CIMultiDict
+from yarl import URL
+
+from monitord import __version__
+from monitord.sources.base import SourceError
+from monitord.sources.endpoint import CONTROL_CHARACTER, Endpoint
+from monitord.sources.failures import describe
+from monitord.units import quantity
+
+MAX_REDIRECTS = 10
+MAX_SECRET_BYTES = 64 * 2**10
+_CHUNK_BYTES = 256 * 2**10
+
+
+class RequestFailed(SourceError):
+    """The fault lies with the server or the way to it, not with our own files."""
+
+
+class ReplyTooLarge(RequestFailed):
+    """The reply is longer than `max_reply_bytes`."""
+
+
+def _read_secret(path: Path) -> str:
+    """Read for every request, so that a rotated token is picked up."""
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            secret = file.read(MAX_SECRET_BYTES + 1)
+    except OSError as error:
+        raise SourceError(f"cannot read {path}: {describe(error)}") from None
+    except UnicodeError:
+        raise SourceError(f"{path} is not UTF-8 text") from None
+    if len(secret) > MAX_SECRET_BYTES or not (secret := secret.strip()) or CONTROL_CHARACTER.search(secret):
+        raise SourceError(f"{path} must hold one line, of at most {quantity(MAX_SECRET_BYTES, 'bytes')}")
+    return secret
+
+
+def _trusted(home: URL, url: URL) -> bool:
+    """Credentials stay with the configured scheme, host and port, or go up from port 80 to TLS on 443."""
+    ends = (home.scheme, home.port), (url.scheme, url.port)
+    return url.host == home.host and (ends[0] == ends[1] or ends == (("http", 80), ("https", 443)))
+
+
+class Client:
+    """A probe asks for `fresh` connections, so that it sees what a new visitor would."""
+
+    def __init__(self, endpoint: Endpoint, *, fresh: bool = False) -> None:
+        self._endpoint = endpoint
+        self._secrets: list[str] = []
+        self._session = aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(force_close=fresh, use_dns_cache=not fresh),
+            headers={"User-Agent": f"monitord/{__version__}", "Accept-Encoding": "gzip"},
+            cookie_jar=aiohttp.DummyCookieJar(),
+            read_bufsize=_CHUNK_BYTES,
+        )
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._session.close()
+
+    @cached_property
+    def _tls(self) -> ssl.SSLContext:
+        tls = self._endpoint.tls
+        try:
+            context = ssl.create_default_context(cafile=tls.ca_file)
+            if tls.cert_file:
+                # Without a password, OpenSSL would wait at the terminal for that of an encrypted key.
+                context.load_cert_chain(tls.cert_file, tls.key_file, password="")
+        except OSError as error:
+            files = ", ".join(str(file) for file in (tls.ca_file, tls.cert_file, tls.key_file) if file)
+            raise SourceError(f"cannot load {files}: {describe(error)}") from None
+        if tls.insecure_skip_verify:
+            context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+        return context
+
+    def _private_headers(self, url: URL) -> dict[str, str]:
+        endpoint = self._endpoint
+        headers = endpoint.headers | {name: _read_secret(at) for name, at in endpoint.header_files.items()}
+        user, password = url.user or "", url.password or ""
+        if endpoint.basic_auth:
+            user, password = endpoint.basic_auth.username, _read_secret(endpoint.basic_auth.password_file)
+        if user or password:
+            headers["Authorization"] = f"Basic {base64.b64encode(f'{user}:{password}'.encode()).decode()}"
+        if endpoint.bearer_token_file:
+            headers["Authorization"] = f"Bearer {_read_secret(endpoint.bearer_token_file)}"
+        words = [word for value in headers.values() for word in value.split()]
+        self._secrets = [password or user, url.raw_query_string, *url.query.values(), *words]
+        return headers
+
+    def quote(self, text: str) -> str:
+        """A server's words, fit for a log: one short line, without any credential that it echoes."""
+        for secret in sorted(self._secrets, key=len, reverse=True):
+            if len(secret) > 3:
+                text = text.replace(secret, "<secret>")
+        return CONTROL_CHARACTER.sub(" ", text[:300]).strip()
+
+    @asynccontextmanager
+    async def request(
+        self,
+        method: str,
+        timeout_s: float,
+        *,
+        path: str = "",
+        headers: Mapping[str, str] | None = None,
+        body: bytes | Mapping[str, str] | None = None,
+    ) -> AsyncIterator[aiohttp.ClientResponse]:
+        """`path` is added to the URL's own. The timeout covers redirects and all that the caller does."""
+        try:
+            async with asyncio.timeout(timeout_s), await self._follow(method, path, headers, body) as reply:
+                yield reply
+        except TimeoutError:
+            raise RequestFailed(f"no complete reply within {quantity(timeout_s, 'seconds')}") from None
+        except (aiohttp.ClientError, HttpProcessingError, OSError, UnicodeError) as error:
+            raise RequestFailed(describe(error)) from None
+
+    async def _follow(
+        self,
+        method: str,
+        path: str,
+        public: Mapping[str, str] | None,
+        body: bytes | Mapping[str, str] | None,
+    ) -> aiohttp.ClientResponse:
+        """aiohttp would follow redirects too, but it takes every header except Authorization along."""
+        try:
+            home = URL(self._endpoint.url)
+        except ValueError:
+            raise SourceError("the url is not valid") from None
+        private = self._private_headers(home)
+        url = home.with_path(home.path.rstrip("/") + path, keep_query=True) if path else home
+        at_home = True
+        for _ in range(MAX_REDIRECTS + 1):
+            options: dict[str, Any] = {"headers": CIMultiDict(public or {})}
+            at_home = at_home and _trusted(home, url)
+            if at_home:
+                options["headers"].update(private)
+                if url.scheme == "https":
+                    options |= {"ssl": self._tls, "server_hostname": self._endpoint.tls.server_name}
+            elif body is not None:
+                raise RequestFailed("redirected to another host, which is not sent the request's body")
+            reply = await self._session.request(
+                method, url.with_user(None), data=body, allow_redirects=False, **options
+            )
+            redirected = reply.status in (301, 302, 303, 307, 308) and "Location" in reply.headers
+            if not (redirected and self._endpoint.follow_redirects):
+                return reply
+            reply.close()
+            try:
+                url = url.join(URL(reply.headers["Location"]))
+                if url.scheme not in ("http", "https") or not url.host:
+                    raise ValueError
+            except ValueError:
+                raise RequestFailed("redirected to something that is not an HTTP URL") from None
+            if reply.status == 303 and method != "HEAD":
+                method, body = "GET", None
+        raise RequestFailed(f"more than {MAX_REDIRECTS} redirects")
+
+    async def chunks(self, reply: aiohttp.ClientResponse) -> AsyncIterator[bytes]:
+        """The decompressed body, in pieces small enough that other tasks get their turn in between."""
+        left = self._endpoint.max_reply_bytes
+        async for chunk in reply.content.iter_chunked(_CHUNK_BYTES):
+            if (left := left - len(chunk)) < 0:
+                limit = quantity(self._endpoint.max_reply_bytes, "bytes")
+                raise ReplyTooLarge(f"the reply is larger than max_reply_bytes ({limit})")
+            yield chunk
+            await asyncio.sleep(0)

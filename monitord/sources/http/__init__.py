@@ -1,0 +1,1 @@
+"""The `http` probe: what one client sees of a web service."""
