@@ -24,7 +24,7 @@ _LABELS = re.compile(rf"\{{(?:{_PAIR}, ?)*{_PAIR}\}}")
 _ESCAPED = re.compile(r'\\([\\"n])')
 
 
-class Traits(Settings):
+class Traits(Settings, frozen=True):
     """What is known about a series before any sample of it."""
 
     unit: str = ""  # seconds, bytes, bytes/s, ratio and 1/s are scaled for reading; any other is a suffix

@@ -1,0 +1,29 @@
+"""What a baseline is."""
+
+from datetime import tzinfo
+from typing import Protocol
+
+from monitord.rows import Block, Forecast, Layout
+from monitord.series import Floats, Ints
+from monitord.settings import Settings
+
+
+class Baseline(Protocol):
+    def forecast(self, time: float) -> Forecast:
+        """For the block that starts at `time`. Changes nothing."""
+
+    def learn(self, block: Block) -> None: ...
+
+    def level(self) -> Floats:
+        """The part of each expected value that does not depend on the time."""
+
+    def shift(self, slots: Ints, by: Floats) -> None:
+        """Move some series' level at once."""
+
+
+class BaselineSettings(Settings, frozen=True, tag_field="type"):
+    """A subclass sets `tag` to its name in YAML."""
+
+    def build(self, layout: Layout, zone: tzinfo) -> Baseline:
+        """Make the baseline, which keeps its state in the layout's stores."""
+        raise NotImplementedError

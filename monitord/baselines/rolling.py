@@ -1,0 +1,44 @@
+"""The plain baseline: one Welford mean and variance per series."""
+
+from datetime import tzinfo
+
+import numpy as np
+
+from monitord.baselines.base import BaselineSettings
+from monitord.baselines.resolution import Resolution
+from monitord.rows import Block, Forecast, Layout
+from monitord.series import Floats, Ints
+from monitord.settings import Duration
+from monitord.stats.welford import Welford
+
+_CLIP_SIGMAS = 10.0  # so that one wild sample cannot blind the monitor for its whole memory
+
+
+class RollingSettings(BaselineSettings, frozen=True, tag="rolling"):
+    memory: Duration = Duration(86400)  # 0 never forgets
+
+    def build(self, layout: Layout, zone: tzinfo) -> "Rolling":
+        return Rolling(self, layout)
+
+
+class Rolling:
+    def __init__(self, settings: RollingSettings, layout: Layout) -> None:
+        self._memory_s = settings.memory or np.inf
+        self._stats = layout.series.add("rolling", Welford())
+        self._resolution = layout.series.add("resolution", Resolution(layout))
+
+    def forecast(self, time: float) -> Forecast:
+        return self._resolution.floored(self._stats.mean.copy(), self._stats.variance)
+
+    def learn(self, block: Block) -> None:
+        expected, reach = block.forecast.expected, _CLIP_SIGMAS * block.forecast.sigma
+        clipped = np.fmin(np.fmax(block.values, expected - reach), expected + reach)
+        self._stats.forget(block.span_s, self._memory_s)
+        self._stats.update(np.where(np.isnan(block.values), np.nan, clipped), block.weight_s)
+        self._resolution.learn(block)
+
+    def level(self) -> Floats:
+        return self._stats.mean
+
+    def shift(self, slots: Ints, by: Floats) -> None:
+        self._stats.mean[slots] += by

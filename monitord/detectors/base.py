@@ -1,0 +1,56 @@
+"""What a detector is."""
+
+from abc import ABC, abstractmethod
+from typing import NamedTuple
+
+from monitord.rows import Block, Layout, Rows
+from monitord.series import Floats
+from monitord.settings import Settings
+
+
+class Evidence(NamedTuple):
+    """A detector's word on some rows. The score is `strangeness` over the threshold."""
+
+    strangeness: Floats  # [row, group]: a ratio scale from 0; NaN while the detector itself is learning
+    blame: Floats  # [row, series]: 0 or more; it ranks a group's series as causes
+    threshold: Floats | float  # as configured; under `auto`, the least that calibration may choose
+    carry: Floats | None = None  # for `advance`
+
+
+class Density(NamedTuple):
+    log_density: Floats  # [group]
+    log_epsilon: Floats
+
+
+class Detector(ABC):
+    """It keeps its state in the layout's stores, under names that start with its own."""
+
+    @abstractmethod
+    def score(self, rows: Rows) -> Evidence:
+        """Changes nothing. Rows get the same evidence one by one, with `advance` between, as all at once."""
+
+    @abstractmethod
+    def reach(self, rows: Rows, threshold: Floats) -> Floats:
+        """[series]: the |z| at which each series, alone, would meet its group's threshold in the last row."""
+
+    def advance(self, evidence: Evidence) -> None:  # noqa: B027
+        """Move past the rows just scored, for a detector that adds up evidence over time."""
+
+    def learn(self, block: Block) -> None:  # noqa: B027
+        """For a detector that needs more than the baseline knows."""
+
+    def density(self, rows: Rows, threshold: Floats) -> Density | None:
+        """log p(x) and log ε in the last row, for a detector that has a density."""
+        return None
+
+
+class DetectorSettings(Settings, frozen=True, tag_field="type"):
+    """A subclass sets `tag` to its name in YAML."""
+
+    def build(self, layout: Layout, live: bool) -> Detector:
+        """`live` is false in a replay, which must be repeatable and may wait for slow work."""
+        raise NotImplementedError
+
+    def calibrated(self) -> bool:
+        """Whether the threshold is `auto`."""
+        raise NotImplementedError

@@ -1,0 +1,50 @@
+"""The range in which each series was expected, drawn so that it agrees with the verdict."""
+
+import numpy as np
+
+from monitord.engine.scorer import Scored, Scorer
+from monitord.engine.view import Bands
+
+_MAIN_CAUSE = 0.5  # of the strongest cause's blame
+_WIDEST_SIGMAS = 1e6  # where no value of one series alone would alert
+
+
+def bands(scorer: Scorer, scored: Scored) -> Bands:
+    """For the last of some rows.
+
+    A band ends where its series alone would alert. Series that are anomalous only together, or only over
+    time, would all be inside such bands, so the main causes' bands are narrowed by the score; and no band
+    leaves out a value that was judged normal.
+    """
+    layout, rows = scorer.layout, scored.rows
+    value, blame = rows.values[-1], scored.blame[-1]
+    expected, sigma, slack = rows.forecast
+    expected = np.where(np.isnan(sigma), np.nan, expected)
+    reach = np.minimum(scorer.detector.reach(rows, scored.threshold), _WIDEST_SIGMAS)
+    alone = np.maximum(reach * sigma, slack)
+
+    score = scored.score[-1][layout.group]
+    anomalous = score > 1
+    main = anomalous & (blame > 0) & (blame >= _MAIN_CAUSE * layout.peak(blame[None])[0][layout.group])
+    width = np.where(main, np.minimum(alone, np.abs(value - expected) / np.fmax(score, 1)), alone)
+    lower, upper = expected - width, expected + width
+    lower = np.where((lower < 0) & (scorer.lowest() >= 0), 0.0, lower)
+    normal = np.where(anomalous & (blame > 0), np.nan, value + 0 * expected)
+    lower, upper = np.fmin(lower, normal), np.fmax(upper, normal)
+
+    floor = np.where(np.isfinite(layout.min), layout.min, np.nan)
+    ceiling = np.where(np.isfinite(layout.max), layout.max, np.nan)
+    below = np.where(layout.fall_harms, expected - alone, np.nan)
+    below = np.where((below < 0) & (scorer.lowest() >= 0), np.nan, below)
+    above = np.where(layout.rise_harms, expected + alone, np.nan)
+    return Bands(
+        value=value,
+        expected=expected,
+        lower=np.minimum(np.fmax(lower, floor), layout.max),
+        upper=np.maximum(np.fmin(upper, ceiling), layout.min),
+        zscore=np.where(rows.known[-1], rows.z[-1], np.nan),
+        alerts_below=np.fmax(below, floor),
+        alerts_above=np.fmin(above, ceiling),
+        blame=blame,
+        broken=scorer.policy.broken(value),
+    )

@@ -1,0 +1,201 @@
+"""The one engine behind the daemon, replay, backfill and tuning."""
+
+import copy
+from collections.abc import Iterator, Mapping
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from monitord.alerts import FIRING, State
+from monitord.engine.catalogue import Catalogue, Describe, Entry, Origin
+from monitord.engine.incidents import Incidents
+from monitord.engine.intake import Intake
+from monitord.engine.members import Members
+from monitord.engine.monitor import Monitor
+from monitord.engine.pace import Pace
+from monitord.engine.roster import matching
+from monitord.engine.settings import EngineSettings
+from monitord.engine.snapshot import Record, Snapshot
+from monitord.engine.view import Incident, Transition, Verdicts, View
+from monitord.errors import UserError
+from monitord.series import Floats, Ints, Reading, Shard, split_key
+
+_WHOLE = Shard()
+
+
+class Labelled(NamedTuple):
+    """What a label changed: the factor on the monitor's threshold, before and after."""
+
+    incident: Incident
+    old_tolerance: float
+    new_tolerance: float
+    silenced: bool  # whether its like would now pass without an alert
+
+
+class Engine:
+    """The same samples give the same verdicts, however many come at once.
+
+    >>> from monitord.engine.settings import MonitorSettings
+    >>> engine = Engine(EngineSettings(monitors={"api": MonitorSettings()}))
+    >>> latency = np.random.default_rng(0).normal(50, 2, (300, 1))
+    >>> latency[250:] += 400
+    >>> for verdicts in engine.step(np.arange(300) * 5.0, {"file": Reading(["latency"], latency)}):
+    ...     for transition in verdicts.transitions:
+    ...         print(transition.new.label)
+    ok
+    pending
+    firing
+    """
+
+    def __init__(
+        self,
+        settings: EngineSettings,
+        describe: Describe = lambda name: Origin(),
+        shard: Shard = _WHOLE,
+        live: bool = False,
+    ) -> None:
+        """`live` lets a detector fit in the background; otherwise it is waited for, which is repeatable."""
+        self._settings = settings
+        self._pace = Pace()
+        self._incidents = Incidents()
+        self._intake = Intake(Catalogue(settings, describe), settings.max_series, self._joined)
+        self._monitors = {
+            name: Monitor(name, m, Members(name, m.by, settings.interval, shard), self._incidents, live)
+            for name, m in settings.monitors.items()
+        }
+
+    def step(self, times: Floats, readings: Mapping[str, Reading]) -> Iterator[Verdicts]:
+        """Judge rows at these Unix times, a few at a time, as the result is iterated over.
+
+        `readings` is by source. One that has nothing new is left out; a series that it lacks is missing.
+        """
+        pace = self._pace
+        steps_s = pace.steps(times, self._settings.interval)
+        for rows, opens in pace.chunks(times):
+            expired = self._turn(float(times[rows.start])) if opens else {}
+            fresh = self._intake.table(readings, rows, pace.elapsed_s)
+            held = self._intake.hold(fresh, steps_s[rows], pace.elapsed_s)
+            judged = [
+                m.step(pace, rows, times[rows], steps_s[rows], held, fresh) for m in self._monitors.values()
+            ]
+            pace.fill(steps_s[rows])
+            for verdicts in judged:
+                verdicts.transitions[:0] = expired.get(verdicts.monitor, ())
+                yield verdicts
+
+    def tick(self, time: float, readings: Mapping[str, Reading]) -> list[Transition]:
+        """Judge one row."""
+        return [
+            change for verdicts in self.step(np.array([time]), readings) for change in verdicts.transitions
+        ]
+
+    def view(self) -> View:
+        """It costs about as much as a tick, so ask only when someone looks."""
+        monitors = {name: monitor.view(self._pace) for name, monitor in self._monitors.items()}
+        return View(
+            self._pace.last_time, monitors, self.incidents(), self._intake.tracked, self._intake.refused
+        )
+
+    def incidents(self) -> list[Incident]:
+        return list(self._incidents.by_id.values())
+
+    @property
+    def refused_series(self) -> int:
+        return self._intake.refused
+
+    def accept(self, name: str, labels: Mapping[str, str] | None = None) -> list[Transition]:
+        """Take the present values as normal, in the groups that have these labels or in all."""
+        return self._monitor(name).accept(self._groups(name, labels), self._pace)
+
+    def reset(self, name: str, labels: Mapping[str, str] | None = None) -> list[Transition]:
+        """Forget, and learn again."""
+        return self._monitor(name).reset(self._groups(name, labels), self._pace.last_time or 0.0)
+
+    def mute(self, name: str, until: float, labels: Mapping[str, str] | None = None) -> list[Transition]:
+        """No alerts and no learning before a Unix time. A time in the past ends a mute."""
+        groups = self._groups(name, labels) if labels else None
+        return self._monitor(name).mute(groups, self._pace.last_time or 0.0, until)
+
+    def label(self, number: int, label: Literal["real", "noise"]) -> Labelled:
+        incident = self._incidents.label(number, label)
+        if incident.monitor not in self._monitors:
+            return Labelled(incident, 1.0, 1.0, False)
+        scorer = self._monitors[incident.monitor].scorer
+        old, scorer.tolerance = scorer.tolerance, self._incidents.tolerance(incident.monitor)
+        silenced = not incident.broke_limit and incident.peak_score * incident.tolerance < scorer.tolerance
+        return Labelled(incident, old, scorer.tolerance, silenced)
+
+    def snapshot(self) -> Snapshot:
+        saved = {name: monitor.save() for name, monitor in self._monitors.items()}
+        records = {name: record for name, (record, _) in saved.items()}
+        roster = self._intake.roster
+        record = Record(
+            copy.copy(self._pace), roster.keys[:], records, self.incidents(), self._incidents.next_id
+        )
+        return Snapshot(record, roster.store.arrays(), {name: arrays for name, (_, arrays) in saved.items()})
+
+    def restore(self, snapshot: Snapshot) -> list[Transition]:
+        """In a new engine, take over whatever still applies. Alerts of groups that are gone are resolved."""
+        record, intake = snapshot.record, self._intake
+        self._pace = copy.copy(record.pace)
+        intake.track([key for key in record.keys if key], record.pace.elapsed_s)
+        intake.restore(snapshot.intake, *matching(record.keys, intake.roster.keys))
+        self._incidents.restore(record.incidents, record.next_incident)
+        for name, monitor in self._monitors.items():
+            if name in record.monitors:
+                monitor.restore(record.monitors[name], snapshot.monitors[name], alerts=True)
+            monitor.scorer.tolerance = self._incidents.tolerance(name)
+        time, ended = record.pace.last_time or 0.0, []
+        for name, group in list(self._incidents.open):
+            kept = self._monitors.get(name)
+            slot = kept.members.group_slots.get(group) if kept else None
+            if kept is None or slot is None or kept.watch.alerts.state[slot] != FIRING:
+                incident = self._incidents.end(name, group, time, "removed")
+                ended.append(Transition(time, name, group, State.FIRING, State.NO_DATA, incident=incident))
+        return ended
+
+    def adopt(self, other: "Engine") -> None:
+        """Take over what another engine's monitors learned from history, but none of its alerts."""
+        for engine in (self, other):
+            engine._close()
+        record, _, arrays = other.snapshot()
+        self._intake.track([key for key in record.keys if key], self._pace.elapsed_s)
+        for name in record.monitors.keys() & self._monitors.keys():
+            self._monitors[name].restore(record.monitors[name], arrays[name], alerts=False)
+
+    def _close(self) -> None:
+        if self._pace.block_rows:
+            for monitor in self._monitors.values():
+                monitor.close(self._pace)
+        self._pace.block_rows, self._pace.block_span_s = 0, 0.0
+
+    def _turn(self, time: float) -> dict[str, list[Transition]]:
+        """Learn the open block, let old series go, and start the next block."""
+        self._close()
+        self._pace.block_time = time
+        self._incidents.prune()
+        expired = self._intake.expire(self._pace.elapsed_s - self._settings.expire_after)
+        for monitor in self._monitors.values():
+            monitor.reopen()
+        return {name: m.expire(expired, time) for name, m in self._monitors.items()} if expired.size else {}
+
+    def _joined(self, keys: list[str], columns: Ints, entries: list[Entry]) -> None:
+        for name, monitor in self._monitors.items():
+            mine = [at for at, entry in enumerate(entries) if name in entry.monitors]
+            monitor.members.add(
+                [keys[at] for at in mine], columns[mine].tolist(), [entries[at].origin for at in mine]
+            )
+
+    def _monitor(self, name: str) -> Monitor:
+        if name not in self._monitors:
+            raise UserError(f"there is no monitor {name!r}; there are: {', '.join(self._monitors)}")
+        return self._monitors[name]
+
+    def _groups(self, name: str, labels: Mapping[str, str] | None) -> Ints:
+        slots = self._monitor(name).members.group_slots
+        found = [
+            slot for key, slot in slots.items() if not labels or labels.items() <= split_key(key)[1].items()
+        ]
+        if labels and not found:
+            raise UserError(f"no group of {name!r} has the labels {dict(labels)}")
+        return np.array(found, np.intp)

@@ -1,0 +1,43 @@
+"""Recurring windows in which a monitor neither alerts nor learns."""
+
+import re
+from collections.abc import Sequence
+from datetime import datetime, tzinfo
+from typing import Literal, get_args
+
+import msgspec
+import numpy as np
+
+from monitord.series import Bools, Floats
+from monitord.settings import Duration, Settings
+
+Day = Literal["mon", "tue", "wed", "thu", "fri", "sat", "sun"]
+
+_DAY_S = 86400
+_WEEK_S = 7 * _DAY_S
+_FIRST_MONDAY = 4 * _DAY_S  # 1970 began on a Thursday
+
+
+class Window(Settings, frozen=True):
+    start: str  # on the monitor's clock, like "02:30"
+    for_: Duration = msgspec.field(name="for")
+    days: tuple[Day, ...] = get_args(Day)  # on which it starts
+
+    def __post_init__(self) -> None:
+        if not re.fullmatch(r"([01]?\d|2[0-3]):[0-5]\d", self.start):
+            raise ValueError(f"{self.start!r} is not a time of day; write it like 02:30")
+
+    def starts_s(self) -> list[int]:
+        """In seconds from Monday's midnight."""
+        hour, minute = map(int, self.start.split(":"))
+        return [get_args(Day).index(day) * _DAY_S + hour * 3600 + minute * 60 for day in self.days]
+
+
+def in_maintenance(windows: Sequence[Window], zone: tzinfo, times: Floats) -> Bools:
+    """For the rows of one block, during which a zone's offset cannot change."""
+    inside = np.zeros(len(times), bool)
+    for window in windows:
+        offset = datetime.fromtimestamp(times[0], zone).utcoffset()
+        local = times + (offset.total_seconds() if offset else 0) - _FIRST_MONDAY
+        inside |= ((local[:, None] - window.starts_s()) % _WEEK_S < window.for_).any(axis=1)
+    return inside

@@ -1,0 +1,191 @@
+"""One monitor: all its groups, from samples to verdicts."""
+
+import copy
+
+import numpy as np
+
+from monitord.alerts import FIRING, LEARNING, MUTED, NO_DATA, OK
+from monitord.engine.bands import bands
+from monitord.engine.incidents import Incidents
+from monitord.engine.maintenance import in_maintenance
+from monitord.engine.members import Members
+from monitord.engine.pace import Pace
+from monitord.engine.roster import matching
+from monitord.engine.scorer import Scored, Scorer
+from monitord.engine.settings import MonitorSettings
+from monitord.engine.snapshot import MonitorArrays, MonitorRecord
+from monitord.engine.view import Bands, MonitorView, Roll, Transition, Verdicts
+from monitord.engine.watch import Watch
+from monitord.series import Bools, Floats, Ints
+
+
+class Monitor:
+    def __init__(
+        self, name: str, settings: MonitorSettings, members: Members, incidents: Incidents, live: bool
+    ) -> None:
+        self.name, self.settings, self.members = name, settings, members
+        self._layout = members.layout
+        self._zone = settings.zone()
+        self.scorer = Scorer(settings, self._layout, live)
+        self.watch = Watch(name, settings, members, self.scorer, incidents)
+        self._muted_until = 0.0
+        self._opened = -1  # the version of the layout that the scorer's parameters are for
+        self._latest: tuple[int, Scored] | None = None
+        self._roll: tuple[int, Roll, Ints, Ints] | None = None
+
+    def reopen(self) -> None:
+        """Have the block's parameters worked out again before the next row."""
+        self._opened = -1
+
+    def step(
+        self, pace: Pace, rows: slice, times: Floats, steps_s: Floats, held: Floats, fresh: Floats
+    ) -> Verdicts:
+        """Judge rows of the open block, given the intake's tables."""
+        layout = self._layout
+        self._open(pace)
+        values = held.take(self.members.columns, axis=1)
+        scored = self.scorer.score(steps_s, values)
+        muted = self._muted(times)
+        states, transitions = self.watch.follow(times, scored, muted)
+        fresh = values if fresh is held else fresh.take(self.members.columns, axis=1)
+        self.scorer.keep(pace.block_rows, fresh, (scored.score > 1) | (states == FIRING), muted)
+        self._latest = layout.version, scored
+        return Verdicts(
+            self.name,
+            rows,
+            scored.score,
+            states,
+            scored.blame,
+            layout.group,
+            layout.keys,
+            layout.group_keys,
+            transitions,
+        )
+
+    def close(self, pace: Pace) -> None:
+        self._open(pace)
+        self.scorer.close(pace.block_rows, pace.block_span_s)
+        self.watch.rate.age(pace.block_span_s)
+        self.reopen()
+
+    def expire(self, columns: Ints, time: float) -> list[Transition]:
+        ended = self.watch.resolve(self.members.leaving(columns)[1], time, "data lost", NO_DATA)
+        self.members.remove(columns)
+        return ended
+
+    def accept(self, groups: Ints, pace: Pace) -> list[Transition]:
+        """Take these groups' present values as normal. A broken limit stays broken."""
+        self._open(pace)
+        scored = self._scored(pace)
+        slots = np.flatnonzero(np.isin(self._layout.group, groups))
+        self.scorer.accept(slots, scored)
+        self.reopen()
+        values = scored.rows.values[-1:]
+        still = self._layout.any((values < self._layout.min) | (values > self._layout.max))[0]
+        self._latest = None
+        return self.watch.resolve(groups[~still[groups]], pace.last_time or 0.0, "accepted", OK)
+
+    def reset(self, groups: Ints, time: float) -> list[Transition]:
+        ended = self.watch.resolve(groups, time, "reset", LEARNING)
+        muted_until = self.watch.standing.muted_until.copy()
+        self._layout.series.clear(np.flatnonzero(np.isin(self._layout.group, groups)))
+        self._layout.groups.clear(groups)
+        self.watch.standing.muted_until = muted_until
+        self._latest = None
+        self.reopen()
+        return ended
+
+    def mute(self, groups: Ints | None, time: float, until: float) -> list[Transition]:
+        """`None` is the whole monitor, groups yet to come included."""
+        if groups is None:
+            self._muted_until = until
+            self.watch.standing.muted_until.fill(0)
+            groups = self.members.groups.used()
+        else:
+            self.watch.standing.muted_until[groups] = until
+        if until <= time:
+            return []
+        ended = self.watch.resolve(groups, time, "muted", MUTED)
+        self.watch.alerts.state[groups] = MUTED
+        return ended
+
+    def view(self, pace: Pace) -> MonitorView:
+        self._open(pace)
+        layout, scorer, watch = self._layout, self.scorer, self.watch
+        roll, series, groups = self._current_roll()
+        scored = self._scored(pace)
+        score, state = scored.score[-1], watch.alerts.state
+        progress = layout.peak(scorer.progress()[None])[0]
+        slowest = scorer.samples_left().max(initial=0.0)
+        left = slowest - layout.peak((slowest - scorer.samples_left())[None])[0]
+        density = scorer.detector.density(scored.rows, scored.threshold)
+        judged = np.where(np.isnan(score) | (progress < 1), np.nan, 0.0)
+        return MonitorView(
+            name=self.name,
+            settings=self.settings,
+            roll=roll,
+            bands=Bands._make(array[series] for array in bands(scorer, scored)),
+            score=score[groups],
+            state=state[groups],
+            ready=((progress >= 1) & (state != LEARNING))[groups],
+            progress=progress[groups],
+            learning_left_s=left[groups] * scored.rows.step_s[-1],
+            muted_until=np.maximum(watch.standing.muted_until[groups], self._muted_until),
+            log_density=density and (density.log_density + judged)[groups],
+            log_epsilon=density and (density.log_epsilon + judged)[groups],
+            alerts_per_week=watch.rate.per_week(),
+            alerts_total=watch.rate.total,
+        )
+
+    def save(self) -> tuple[MonitorRecord, MonitorArrays]:
+        layout = self._layout
+        record = MonitorRecord(
+            layout.keys[:], layout.group_keys[:], copy.copy(self.watch.rate), self._muted_until
+        )
+        return record, MonitorArrays(layout.series.arrays(), layout.groups.arrays())
+
+    def restore(self, record: MonitorRecord, arrays: MonitorArrays, alerts: bool) -> None:
+        """Take over what applies to the series and groups that it has now, with or without alert state."""
+        layout = self._layout
+        for store, saved, old, new in (
+            (layout.series, arrays.series, record.keys, layout.keys),
+            (layout.groups, arrays.groups, record.group_keys, layout.group_keys),
+        ):
+            store.adopt(
+                {k: v for k, v in saved.items() if alerts or not k.startswith("alerts")}, *matching(old, new)
+            )
+        if alerts:
+            self.watch.rate, self._muted_until = copy.copy(record.rate), record.muted_until
+        self.reopen()
+
+    def _open(self, pace: Pace) -> None:
+        if self._opened != self._layout.version:
+            self._opened = self._layout.version
+            self.scorer.open(pace.block_time, self.members.fleet_groups())
+
+    def _muted(self, times: Floats) -> Bools | None:
+        until = self.watch.standing.muted_until
+        if not (self.settings.maintenance or self._muted_until or until.any()):
+            return None
+        muted: Bools = times[:, None] < np.maximum(until, self._muted_until)
+        muted |= in_maintenance(self.settings.maintenance, self._zone, times)[:, None]
+        return muted if muted.any() else None
+
+    def _scored(self, pace: Pace) -> Scored:
+        """The latest row; an empty one if there is none for the present series."""
+        if self._latest and self._latest[0] == self._layout.version:
+            return self._latest[1].through(len(self._latest[1].score) - 1)
+        return self.scorer.blank(pace.last_wait_s or 0.0)
+
+    def _current_roll(self) -> tuple[Roll, Ints, Ints]:
+        layout = self._layout
+        if self._roll is None or self._roll[0] != layout.version:
+            series, groups = self.members.series.used(), self.members.groups.used()
+            roll = Roll(
+                keys=[key for key in layout.keys if key is not None],
+                units=[self.members.units[slot] for slot in series.tolist()],
+                group=np.searchsorted(groups, layout.group[series]),
+                group_keys=[key for key in layout.group_keys if key is not None],
+            )
+            self._roll = layout.version, roll, series, groups
+        return self._roll[1:]

@@ -1,0 +1,52 @@
+"""The engine's sense of time: how long each row stands for, and where blocks end."""
+
+from collections.abc import Iterator
+
+import msgspec
+import numpy as np
+
+from monitord.rows import BLOCK_ROWS, BLOCK_S
+from monitord.series import Floats
+
+_GAP_STEPS = 3  # a longer wait is a gap in the data, which no timer counts
+
+
+class Pace(msgspec.Struct):
+    """Timers run on the sum of the rows' steps, so a clock that repeats, jumps or goes back upsets none."""
+
+    last_time: float | None = None
+    last_wait_s: float | None = None
+    elapsed_s: float = 0.0
+    block_time: float = 0.0  # of the open block's first row
+    block_rows: int = 0
+    block_span_s: float = 0.0
+
+    def steps(self, times: Floats, interval_s: float) -> Floats:
+        """The time that each row stands for; the first ever stands for `interval_s`."""
+        steps, last, usual = [], self.last_time, self.last_wait_s
+        for time in times.tolist():
+            if last is None or time <= last:
+                steps.append(usual or interval_s)
+            else:
+                steps.append(min(time - last, _GAP_STEPS * usual) if usual else time - last)
+                usual = time - last
+            last = time
+        self.last_time, self.last_wait_s = last, usual
+        return np.array(steps)
+
+    def chunks(self, times: Floats) -> Iterator[tuple[slice, bool]]:
+        """Runs of rows within one block, each with whether it opens a new one. Call `fill` after each."""
+        quarters = times // BLOCK_S
+        start = 0
+        for end in [*(np.flatnonzero(quarters[1:] != quarters[:-1]) + 1).tolist(), len(times)]:
+            while start < end:
+                opens = not 0 < self.block_rows < BLOCK_ROWS or quarters[start] != self.block_time // BLOCK_S
+                stop = min(end, start + BLOCK_ROWS - (0 if opens else self.block_rows))
+                yield slice(start, stop), bool(opens)
+                start = stop
+
+    def fill(self, steps_s: Floats) -> None:
+        self.block_rows += len(steps_s)
+        for step_s in steps_s.tolist():  # in this order, so that the sums do not depend on the chunks
+            self.block_span_s += step_s
+            self.elapsed_s += step_s
