@@ -54,3 +54,6 @@ class DetectorSettings(Settings, frozen=True, tag_field="type"):
     def calibrated(self) -> bool:
         """Whether the threshold is `auto`."""
         raise NotImplementedError
+
+    def check_installed(self) -> None:
+        """Raise `UserError`, saying what to install, if an extra that it needs is missing."""
