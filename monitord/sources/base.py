@@ -55,7 +55,7 @@ class Historical(Protocol):
         """
 
 
-class SourceSettings(Settings, kw_only=True, tag_field="type"):
+class SourceSettings(Settings, frozen=True, kw_only=True, tag_field="type"):
     """The keys that every source has. A subclass sets `tag` to its name in YAML."""
 
     interval: Duration | None = None  # the daemon's, unless set

@@ -29,6 +29,10 @@ class RequestFailed(SourceError):
     """The fault lies with the server or the way to it, not with our own files."""
 
 
+class NoReplyInTime(RequestFailed):
+    """The reply was not whole when the timeout came."""
+
+
 class ReplyTooLarge(RequestFailed):
     """The reply is longer than `max_reply_bytes`."""
 
@@ -123,7 +127,7 @@ class Client:
             async with asyncio.timeout(timeout_s), await self._follow(method, path, headers, body) as reply:
                 yield reply
         except TimeoutError:
-            raise RequestFailed(f"no complete reply within {quantity(timeout_s, 'seconds')}") from None
+            raise NoReplyInTime(f"no complete reply within {quantity(timeout_s, 'seconds')}") from None
         except (aiohttp.ClientError, HttpProcessingError, OSError, UnicodeError) as error:
             raise RequestFailed(describe(error)) from None
 
@@ -168,12 +172,11 @@ class Client:
                 method, body = "GET", None
         raise RequestFailed(f"more than {MAX_REDIRECTS} redirects")
 
-    async def chunks(self, reply: aiohttp.ClientResponse) -> AsyncIterator[bytes]:
+    async def chunks(self, reply: aiohttp.ClientResponse, limit: int | None = None) -> AsyncIterator[bytes]:
         """The decompressed body, in pieces small enough that other tasks get their turn in between."""
-        left = self._endpoint.max_reply_bytes
+        left = limit = min(self._endpoint.max_reply_bytes, limit or self._endpoint.max_reply_bytes)
         async for chunk in reply.content.iter_chunked(_CHUNK_BYTES):
             if (left := left - len(chunk)) < 0:
-                limit = quantity(self._endpoint.max_reply_bytes, "bytes")
-                raise ReplyTooLarge(f"the reply is larger than max_reply_bytes ({limit})")
+                raise ReplyTooLarge(f"the reply is larger than max_reply_bytes ({quantity(limit, 'bytes')})")
             yield chunk
             await asyncio.sleep(0)

@@ -8,11 +8,13 @@ from urllib.parse import urlsplit
 from monitord.settings import Count, Settings
 from monitord.sources.base import SourceSettings
 
+MAX_SERIES = 2_000_000  # in one reply, unless the source says otherwise
+
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
 
 
-class Tls(Settings):
+class Tls(Settings, frozen=True):
     ca_file: Path | None = None  # trusted in place of the system's authorities
     cert_file: Path | None = None
     key_file: Path | None = None
@@ -24,7 +26,7 @@ class Tls(Settings):
             raise ValueError("key_file needs a cert_file")
 
 
-class BasicAuth(Settings):
+class BasicAuth(Settings, frozen=True):
     username: str
     password_file: Path
 
@@ -33,7 +35,7 @@ class BasicAuth(Settings):
             raise ValueError("a username cannot hold a colon; the password goes in password_file")
 
 
-class Endpoint(SourceSettings, kw_only=True):
+class Endpoint(SourceSettings, frozen=True, kw_only=True):
     url: str
     headers: dict[str, str] = {}  # noqa: RUF012 (msgspec copies it)
     header_files: dict[str, Path] = {}  # noqa: RUF012

@@ -1,4 +1,4 @@
-"""Words for a failed connection. Libraries quote URLs and replies in their messages, so those are not used."""
+"""Words for a failed connection. Libraries quote URLs and replies, so their messages are not used."""
 
 import os
 import socket

@@ -2,6 +2,7 @@
 
 from monitord.sources.host.settings import HostSettings
 from monitord.sources.http.settings import HttpSettings
+from monitord.sources.prometheus.settings import PrometheusSettings
 from monitord.sources.tcp import TcpSettings
 
-AnySource = HostSettings | HttpSettings | TcpSettings
+AnySource = HostSettings | HttpSettings | TcpSettings | PrometheusSettings

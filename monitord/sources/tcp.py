@@ -11,7 +11,7 @@ from monitord.sources.failures import describe
 from monitord.sources.probe import PROBE_TRAITS, Outcomes
 
 
-class TcpSettings(SourceSettings, tag="tcp", kw_only=True):
+class TcpSettings(SourceSettings, tag="tcp", frozen=True, kw_only=True):
     address: str
 
     def __post_init__(self) -> None:

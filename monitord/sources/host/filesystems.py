@@ -1,4 +1,4 @@
-"""How full the filesystems are. `statvfs` on a dead mount never returns, so only throw-away threads call it."""
+"""How full the filesystems are. `statvfs` on a dead mount never returns, so spare threads call it."""
 
 import logging
 import math

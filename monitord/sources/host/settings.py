@@ -43,7 +43,7 @@ TRAITS = {
 }
 
 
-class HostSettings(SourceSettings, tag="host", kw_only=True):
+class HostSettings(SourceSettings, tag="host", frozen=True, kw_only=True):
     scope: Literal["auto", "machine", "container"] = "auto"  # whose CPU and memory
     disks: tuple[str, ...] | None = None  # globs; unless set, the real ones
     interfaces: tuple[str, ...] | None = None

@@ -18,7 +18,7 @@ TRAITS = PROBE_TRAITS | {
 }
 
 
-class HttpSettings(Endpoint, tag="http", kw_only=True):
+class HttpSettings(Endpoint, tag="http", frozen=True, kw_only=True):
     method: Literal["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"] = "GET"
     body: str | None = None
     expect_status: Status | tuple[Status, ...] = ()  # any 2xx, unless set

@@ -1,0 +1,1 @@
+"""The `prometheus` source: named PromQL queries, now and in the past."""
