@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from monitord import __version__
+from monitord.cli import compare, replay, tune
 
 app = typer.Typer(
     rich_markup_mode=None,  # importing rich would double the time that --help takes
@@ -30,3 +31,6 @@ def _root(
 
 
 # Commands, in the order of the help: app.command()(module.function)
+app.command()(replay.replay)
+app.command()(tune.tune)
+app.command()(compare.compare)

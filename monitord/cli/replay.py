@@ -1,0 +1,122 @@
+"""`monitord replay`."""
+
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from monitord.cli.inputs import Inputs, Json, option, takes_inputs
+from monitord.cli.printing import aligned, as_json, counted, moment, progress_bar, show, span
+
+if TYPE_CHECKING:
+    from monitord.engine.view import Incident
+    from monitord.offline.measures import Measures
+    from monitord.offline.replay import Observer, Replayed
+
+_MOST_LISTED = 100
+
+
+@takes_inputs
+def replay(
+    inputs: Inputs,
+    detector: Annotated[str | None, option("NAME", "Use this detector in every monitor.")] = None,
+    output: Annotated[
+        Path | None, option("OUT.csv", "Write each row's score and verdict here; - is standard output.")
+    ] = None,
+    json: Json = False,
+) -> None:
+    """Show what would have fired on recorded data."""
+    from monitord.offline import replay as replaying
+    from monitord.offline.files import refuse_overlap, replacing
+    from monitord.offline.measures import Tally
+    from monitord.offline.scores import ScoreWriter
+
+    refuse_overlap(inputs.paths(), [output])
+    with ExitStack() as stack:
+        table, plan = stack.enter_context(inputs.open())
+        plan = plan.with_detector(detector) if detector else plan
+        plan.check_installed()
+        tally = Tally()
+        observers: list[Observer] = [tally] if table.labelled else []
+        if output:
+            observers.append(ScoreWriter(stack.enter_context(replacing(output)), table.newest_first))
+        with progress_bar("Replaying") as advance:
+            observers.append(replaying.Progress(lambda: advance(table.progress())))
+            result = replaying.replay(table.chunks, plan.settings, plan.describe, observers)
+        if result.engine.refused_series:
+            table.note(
+                f"{result.engine.refused_series:,} series were not judged; raise max_series in the config"
+            )
+        if result.unordered_rows:
+            table.note(
+                f"time goes back at {counted(result.unordered_rows, 'row')}; rows are judged in file order"
+            )
+    measures = tally.measures() if table.labelled else None
+    text = as_json(_figures(result, measures)) if json else _summary(result, measures)
+    show(text, beside=output)
+
+
+def _figures(result: "Replayed", measures: "Measures | None") -> dict[str, object]:
+    return {
+        "rows": result.rows,
+        "scored_rows": result.scored_rows,
+        "anomalous_rows": result.anomalous_rows,
+        "alerts": result.incidents,
+        "measures": measures and measures.figures(),
+        "labelled_incidents": measures and [outcome._asdict() for outcome in measures.outcomes],
+    }
+
+
+def _summary(result: "Replayed", measures: "Measures | None") -> str:
+    parts = [
+        f"{counted(result.rows, 'row')} from {moment(result.first_time)} to {moment(result.last_time)} UTC: "
+        f"{result.scored_rows:,} scored, {result.anomalous_rows:,} anomalous, "
+        f"{counted(len(result.incidents), 'alert')}."
+    ]
+    if not result.scored_rows:
+        parts[0] += "\nNo row was judged: the monitors were still learning when the rows ended."
+    if result.incidents:
+        parts.append(_alerts(result.incidents, result.last_time))
+    if measures:
+        parts += _labelled(measures)
+    return "\n\n".join(parts)
+
+
+def _alerts(incidents: list["Incident"], last_time: float) -> str:
+    strongest = sorted(incidents, key=lambda incident: -incident.peak_score)[:_MOST_LISTED]
+    rows = [
+        [
+            moment(incident.started_at),
+            span(max((incident.ended_at or last_time) - incident.started_at, 0)),
+            incident.monitor + incident.group,
+            f"{incident.peak_score:.{'1f' if incident.peak_score < 1e4 else '1e'}}",
+            incident.reason or "still firing",
+            incident.describe(),
+        ]
+        for incident in sorted(strongest, key=lambda incident: incident.id)
+    ]
+    if weaker := len(incidents) - len(rows):
+        rows.append([f"and {weaker:,} weaker; --json lists them all"])
+    return aligned(["Fired (UTC)", "Lasted", "Monitor", "Peak", "End", "At the peak"], rows, right=[1, 3])
+
+
+def _labelled(measures: "Measures") -> list[str]:
+    total, pages = len(measures.outcomes), counted(measures.false_pages, "false page")
+    pages += f" ({measures.false_pages_per_week:.1f} a week)"
+    if not total:
+        return [f"No row is labelled as an incident: {pages}."]
+    rows = [
+        [moment(outcome.start), span(outcome.end - outcome.start)]
+        + (
+            ["missed"]
+            if outcome.delay_s is None
+            else ["caught", span(outcome.delay_s), f"{outcome.covered:.0%}"]
+        )
+        for outcome in measures.outcomes[:_MOST_LISTED]
+    ]
+    if total > len(rows):
+        rows.append([f"and {total - len(rows):,} later; --json lists them all"])
+    return [
+        aligned(["Labelled (UTC)", "Lasted", "Result", "Delay", "Covered"], rows, right=[1, 3, 4]),
+        f"Caught {measures.caught} of {counted(total, 'labelled incident')}, "
+        f"missed {total - measures.caught}, with {pages}. Incident F1 {measures.f1:.2f}.",
+    ]

@@ -1,0 +1,1 @@
+"""Reading people's files: one reader for replay, tune and compare."""

@@ -1,0 +1,171 @@
+"""One batch of delimited lines as arrays: in bulk where it is clean, and cell by cell where it is not."""
+
+import csv
+import io
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from monitord.offline.tables.header import Columns
+from monitord.offline.tables.numbers import decimal_mark, is_missing, is_number, parse_number
+from monitord.offline.tables.table import Table, quoted
+from monitord.offline.tables.text import Batch
+from monitord.series import Floats
+
+_SWAP_MARKS = str.maketrans(".,", ",.")
+_LABELS = dict.fromkeys(["true", "yes", "y", "t"], 1.0) | dict.fromkeys(["false", "no", "n", "f"], 0.0)
+
+
+class Rows(NamedTuple):
+    """Rows whose numbers have been read. Their times may have to wait for a later row to settle them."""
+
+    lines: Sequence[int]
+    stamps: list[str]
+    keys: list[str]
+    values: Floats
+    labels: Floats
+    texts: list[list[str]]  # [text column][row]
+
+
+def split_rows(batch: Batch, delimiter: str, table: Table) -> Iterator[tuple[int, list[str]]]:
+    """Each row that holds something, with its line number."""
+    reader = csv.reader(io.StringIO(batch.text), delimiter=delimiter, skipinitialspace=True, strict=True)
+    line = batch.first_line
+    try:
+        for row in reader:
+            is_remark = row and row[0].startswith(("# ", "```")) and not any(row[1:])
+            if any(map(str.strip, row)) and not is_remark:
+                yield line, row
+            line = batch.first_line + reader.line_num
+    except csv.Error as error:
+        raise table.error(f"a quote is not closed, or a cell is too long ({error})", line) from None
+
+
+class CellReader:
+    """Reads the rows under one header. It keeps the decimal mark, once a cell has settled it."""
+
+    def __init__(self, columns: Columns, delimiter: str, mark: str | None, table: Table) -> None:
+        self.columns, self.mark = columns, mark
+        self._delimiter, self._table = delimiter, table
+        self._worded = [*columns.time, *columns.text, *([] if columns.label is None else [columns.label])]
+        self._has_number = np.zeros(len(columns.series), bool)
+
+    def read_bulk(self, batch: Batch) -> Rows | None:
+        """None unless every line is a full row of plain numbers and empty cells."""
+        text, delimiter, columns = batch.text, self._delimiter, self.columns
+        count = text.count("\n")
+        if text.count(delimiter) != count * (len(columns.names) - 1) or text.isspace():
+            return None
+        if self.mark is None and delimiter != "," and ("." in text or "," in text):
+            return None
+        if self.mark == ",":
+            if delimiter == ",":
+                return None
+            text = text.translate(_SWAP_MARKS)
+        parsed = self._load(text)
+        if parsed is None:
+            # Filling the gaps takes three more passes over the text, so only batches that have some pay.
+            gap, filled = delimiter * 2, f"{delimiter}nan{delimiter}"
+            text = (
+                text.replace(gap, filled).replace(gap, filled).replace(f"{delimiter}\n", f"{delimiter}nan\n")
+            )
+            parsed = self._load(f"\n{text}".replace(f"\n{delimiter}", f"\nnan{delimiter}")[1:])
+        if parsed is None or parsed.size != count:
+            return None
+        words, values = parsed["words"].T.tolist(), np.ascontiguousarray(parsed["values"])
+        if self.mark == ",":
+            words = [[cell.translate(_SWAP_MARKS) for cell in column] for column in words]
+        present = ~np.isnan(values)
+        if not present.any(axis=1).all() and not (columns.time and {"", "nan"}.isdisjoint(words[0])):
+            return None  # rows of bare separators
+        if self.mark is None and (values != np.floor(values))[present].any():
+            self.mark = "."
+        self._has_number |= present.any(axis=0)
+        return self._rows(range(batch.first_line, batch.first_line + count), words, values)
+
+    def _load(self, text: str) -> np.ndarray | None:
+        layout = np.dtype(
+            [("words", object, (len(self._worded),)), ("values", float, (len(self.columns.series),))]
+        )
+        try:
+            return np.loadtxt(
+                text.split("\n"),
+                layout,
+                comments=None,
+                delimiter=self._delimiter,
+                usecols=self._worded + self.columns.series,
+                quotechar='"',
+                ndmin=1,
+            )
+        except ValueError:
+            return None
+
+    def read_cells(self, lines: list[int], rows: list[list[str]]) -> Rows:
+        width = len(self.columns.names)
+        self._table.check_held(width * len(rows))
+        for line, row in zip(lines, rows, strict=True):
+            if len(row) < width and any(self.columns.names[len(row) :]):
+                self._table.note("some rows have fewer cells than the header; the rest count as missing")
+            elif any(map(str.strip, row[width:])):
+                raise self._table.error(
+                    f"the row has {len(row)} cells and the header {width}; "
+                    f"put quotes around any cell that holds {self._delimiter!r}",
+                    line,
+                )
+            row[width:] = [""] * (width - len(row))
+        cells = list(zip(*rows, strict=True))
+        if self.mark is None:
+            try:
+                self.mark = decimal_mark((cells[n] for n in self.columns.series), self._delimiter)
+            except ValueError as error:
+                raise self._table.error(str(error)) from None
+        values = np.empty((len(rows), len(self.columns.series)))
+        for at, n in enumerate(self.columns.series):
+            values[:, at] = self._numbers(at, cells[n], lines)
+        self._has_number |= ~np.isnan(values).all(axis=0)
+        return self._rows(lines, [list(cells[n]) for n in self._worded], values)
+
+    def _numbers(self, at: int, cells: Sequence[str], lines: list[int]) -> Floats | list[float]:
+        if self.mark != ",":
+            try:
+                return np.array(cells, float)
+            except ValueError:
+                pass
+        key, units = self.columns.keys[at], self._table.units
+        numbers = dict.fromkeys(cells, np.nan)
+        for cell in numbers:
+            try:
+                numbers[cell], unit = parse_number(cell, self.mark or ".")
+                if unit and units.setdefault(key, unit) != unit:
+                    raise ValueError(f"the unit of {quoted(cell)} does not go with {units[key]}, used above")
+            except ValueError as error:
+                if self._has_number[at] or any(map(is_number, cells)):
+                    raise self._table.error(
+                        f"column {quoted(key)}: {error}", lines[cells.index(cell)]
+                    ) from None
+                self._table.note(f"column {quoted(key)} holds text and is ignored")  # empty in the first rows
+                return [np.nan] * len(cells)
+        return [numbers[cell] for cell in cells]
+
+    def _rows(self, lines: Sequence[int], words: list[list[str]], values: Floats) -> Rows:
+        columns = self.columns
+        times = len(columns.time)
+        stamps = words[0] if times == 1 else [" ".join(parts) for parts in zip(*words[:times], strict=True)]
+        labels = np.full(len(lines), np.nan) if columns.label is None else self._labels(words[-1], lines)
+        return Rows(lines, stamps, columns.keys, values, labels, words[times : times + len(columns.text)])
+
+    def _labels(self, cells: list[str], lines: Sequence[int]) -> Floats:
+        meanings = dict.fromkeys(cells, np.nan)
+        for cell in meanings:
+            word = cell.strip().lower()
+            if is_missing(word):
+                continue
+            try:
+                meanings[cell] = _LABELS[word] if word in _LABELS else float(word.replace(",", "."))
+            except ValueError:
+                meanings[cell] = -1
+            if meanings[cell] not in (0, 1):
+                message = f"the label {quoted(cell)} is not 1, 0, true, false, yes, no or empty"
+                raise self._table.error(message, lines[cells.index(cell)])
+        return np.array([meanings[cell] for cell in cells])

@@ -1,0 +1,101 @@
+"""What every input form is turned into."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from monitord.errors import UserError
+from monitord.series import Floats, Ints
+
+LATEST_S = 1e11  # the year 5138; as milliseconds, 1973
+MAX_COLUMNS = 200_000
+MAX_NAME_CHARS = 8192
+MAX_HELD_VALUES = 50_000_000  # for the forms that cannot be streamed: 400 MB
+
+
+class Chunk(NamedTuple):
+    """Consecutive rows. `keys` is the same list from chunk to chunk for as long as the series are."""
+
+    times: Floats  # Unix seconds; NaN throughout if the file has no time column
+    keys: list[str]
+    values: Floats  # [row, series]; NaN is missing
+    labels: Floats  # 1, 0, or NaN for an unlabelled row
+
+    def take(self, rows: slice | Ints) -> "Chunk":
+        return Chunk(self.times[rows], self.keys, self.values[rows], self.labels[rows])
+
+
+class ReadOptions(NamedTuple):
+    """What settles an ambiguous file. None leaves it to the content."""
+
+    time_column: str | None = None
+    time_format: str | None = None
+    time_zone: str | None = None
+    decimal: str | None = None
+    encoding: str = "utf-8-sig"
+    needs_time: bool = True
+
+
+@dataclass
+class Table:
+    """An open input. `chunks` can be read once, and `units` and `notes` grow as it is read."""
+
+    name: str
+    chunks: Iterator[Chunk] = field(default_factory=lambda: iter(()))
+    keys: list[str] = field(default_factory=list)  # of the first chunk
+    labelled: bool = False
+    newest_first: bool = False  # of the file; `chunks` are then in the reverse of its order
+    units: dict[str, str] = field(default_factory=dict)  # by key, where the cells carry one
+    notes: list[str] = field(default_factory=list)  # what the user should know of how it was read
+    progress: Callable[[], float | None] = lambda: None  # the share read so far, if the size is known
+
+    def error(self, message: str, line: int | None = None) -> UserError:
+        return UserError(f"{self.name}{'' if line is None else f', line {line}'}: {message}")
+
+    def note(self, message: str) -> None:
+        if message not in self.notes and len(self.notes) < 20:
+            self.notes.append(message)
+
+    def check_held(self, values: int) -> None:
+        if values > MAX_HELD_VALUES:
+            raise self.error(
+                f"this input has to be read whole, and holds more than {MAX_HELD_VALUES:,} values; "
+                "split it, or write it oldest first with one column per series"
+            )
+
+    def hold(self, chunks: Iterable[Chunk]) -> list[Chunk]:
+        """Read `chunks` into memory, up to the limit."""
+        held, values = [], 0
+        for chunk in chunks:
+            values += chunk.values.size + 2 * chunk.times.size
+            self.check_held(values)
+            held.append(chunk)
+        return held
+
+    def gather(self, pieces: Iterable[Chunk]) -> Chunk:
+        """Lay pieces with their own series and times side by side: one row per distinct time, in order."""
+        held = self.hold(pieces)
+        column = {key: n for n, key in enumerate(dict.fromkeys(k for piece in held for k in piece.keys))}
+        times = np.unique(np.concatenate([np.empty(0), *(piece.times for piece in held)]))
+        self.check_held(times.size * len(column))
+        values, labels = np.full((times.size, len(column)), np.nan), np.full(times.size, np.nan)
+        for piece in held:
+            rows = np.searchsorted(times, piece.times)
+            values[rows[:, None], [column[key] for key in piece.keys]] = piece.values
+            labels[rows] = np.fmax(labels[rows], piece.labels)
+        return Chunk(times, list(column), values, labels)
+
+
+def unlabelled(times: Floats, keys: list[str], values: Floats) -> Chunk:
+    return Chunk(times, keys, values, np.full(times.size, np.nan))
+
+
+def listed(names: list[str]) -> str:
+    return ", ".join(map(quoted, names[:8])) + (f" and {len(names) - 8:,} more" if len(names) > 8 else "")
+
+
+def quoted(cell: str) -> str:
+    """A cell as an error message shows it: short, and with control characters spelled out."""
+    return repr(cell if len(cell) <= 60 else cell[:57] + "...")
