@@ -39,13 +39,13 @@ class HashIndex:
         self._hashes = hashes
         self._buckets = np.zeros(2 << len(hashes).bit_length(), np.int32)
         buckets, rows = hashes & (len(self._buckets) - 1), np.arange(len(hashes))
-        self._buckets[buckets] = rows
+        self._buckets[buckets[::-1]] = rows[::-1]  # backward, so that the first wins
         losers = rows[self._buckets[buckets] != rows]
-        self._losers = losers[np.argsort(hashes[losers])]
+        self._losers = losers[np.argsort(hashes[losers], kind="stable")]
         self._loser_hashes = hashes[self._losers]
 
     def find(self, hashes: Hashes) -> Ints:
-        """The place of each hash, or -1."""
+        """The first place of each hash, or -1."""
         if not len(self._hashes):
             return np.full(len(hashes), -1)
         rows: Ints = self._buckets[hashes & (len(self._buckets) - 1)].astype(np.intp)

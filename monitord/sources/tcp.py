@@ -7,7 +7,6 @@ from urllib.parse import urlsplit
 
 from monitord.series import Reading, Traits
 from monitord.sources.base import Context, Source, SourceSettings
-from monitord.sources.failures import describe
 from monitord.sources.probe import PROBE_TRAITS, Outcomes
 
 
@@ -44,6 +43,8 @@ class TcpProbe:
 
     async def sample(self, now: float) -> Reading:
         import asyncio  # here, so that loading the settings stays quick
+
+        from monitord.sources.failures import describe
 
         connect = asyncio.get_running_loop().create_connection
         started = time.perf_counter()

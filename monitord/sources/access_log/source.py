@@ -1,0 +1,139 @@
+"""Sums up the lines that were written since the last sample."""
+
+import asyncio
+import contextlib
+import logging
+import math
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Future
+from dataclasses import dataclass, field
+from queue import SimpleQueue
+
+import numpy as np
+
+from monitord.series import Floats, Reading
+from monitord.sources.access_log.follower import Block, Follower
+from monitord.sources.access_log.formats import Format
+from monitord.sources.access_log.settings import AccessLogSettings
+from monitord.sources.base import Context, SourceError
+from monitord.sources.rates import Stopwatch
+from monitord.sources.readings import Readings
+from monitord.sources.set_aside import SetAside
+
+log = logging.getLogger(__name__)
+
+MAX_BYTES_PER_SAMPLE = 2**30
+UNREADABLE_RUN = 10  # so many lines in a row mean another format, not a stray line
+
+
+class _Reader:
+    """Runs the follower in a daemon thread, so that a dead mount holds up neither the loop nor the exit."""
+
+    def __init__(self, follower: Follower) -> None:
+        self._requests: SimpleQueue[Future[Block] | None] = SimpleQueue()
+        self._pending: Future[Block] | None = None
+        threading.Thread(target=self._serve, args=(follower,), name="access_log", daemon=True).start()
+
+    def _serve(self, follower: Follower) -> None:
+        with contextlib.closing(follower):
+            while request := self._requests.get():
+                try:
+                    request.set_result(follower.read())
+                except Exception as error:
+                    request.set_exception(error)
+
+    async def read(self) -> Block:
+        """If the wait is cancelled, the next call takes up the same read, and no line is lost."""
+        if self._pending is None:
+            self._pending = Future()
+            self._pending.set_running_or_notify_cancel()  # from here on it cannot be cancelled
+            self._requests.put(self._pending)
+        with contextlib.suppress(Exception):
+            await asyncio.wrap_future(self._pending)
+        done, self._pending = self._pending, None
+        return done.result()
+
+    def close(self) -> None:
+        self._requests.put(None)
+
+
+@dataclass
+class _Tally:
+    requests: int = 0
+    errors: int = 0
+    client_errors: int = 0
+    size_bytes: float = 0.0
+    latencies_s: list[Floats] = field(default_factory=lambda: [np.empty(0)])
+
+
+class AccessLog:
+    def __init__(self, settings: AccessLogSettings, context: Context) -> None:
+        self.counters = SetAside(context.name, "unreadable_lines")
+        self._settings, self._context = settings, context
+        self._format = Format(settings)
+        self._reader = _Reader(Follower(settings.path))
+        self.close: Callable[[], None] = self._reader.close
+        self._stopwatch = Stopwatch(context.interval_s)
+        self._readings = Readings(context.name)
+        self._tally = _Tally()
+        self._unreadable_run = 0
+        self._has_requests = self._has_sizes = self._has_latency = self._behind = False
+
+    async def sample(self, now: float) -> Reading:
+        await self._catch_up()
+        elapsed_s, tally, self._tally = self._stopwatch.lap(), self._tally, _Tally()
+        # This holds through idle intervals too: zero throughput would be a guess.
+        if self._unreadable_run >= (UNREADABLE_RUN if self._has_requests else 1):
+            raise SourceError(f"the lines of {self._settings.path} are unreadable; {self._format.advice}")
+        values = {
+            "requests_per_second": tally.requests / elapsed_s,
+            "error_ratio": tally.errors / (tally.requests or math.nan),
+            "client_error_ratio": tally.client_errors / (tally.requests or math.nan),
+        }
+        if self._has_sizes:
+            values["bytes_per_second"] = tally.size_bytes / elapsed_s
+        if self._has_latency:
+            metrics, latencies_s = self._settings.latency_metrics(), np.concatenate(tally.latencies_s)
+            quantiles = np.quantile(latencies_s if len(latencies_s) else [math.nan], list(metrics.values()))
+            values |= zip(metrics, quantiles.tolist(), strict=True)
+        return self._readings.of(values)
+
+    async def _catch_up(self) -> None:
+        """Reads to the end of the log, or for half the timeout. The rest counts toward the next sample."""
+        deadline, left = time.monotonic() + self._context.timeout_s / 2, MAX_BYTES_PER_SAMPLE
+        while True:
+            block = await self._reader.read()
+            self._count(block.lines)
+            left -= len(block.lines)
+            if block.is_last or left <= 0 or time.monotonic() > deadline:
+                break
+        if not block.is_last and not self._behind:
+            log.warning("%s: the log grows faster than it is read, so its figures lag", self._context.name)
+        self._behind = not block.is_last
+
+    def _count(self, block: bytes) -> None:
+        statuses, sizes, latencies_s = self._format.parse(block)
+        unreadable = block.count(b"\n") - len(statuses)
+        if unreadable > 0:
+            unreadable -= sum(not line.strip() for line in block.split(b"\n")[:-1])
+            self.counters.count("unreadable_lines", max(unreadable, 0))
+        if not len(statuses):
+            self._unreadable_run += unreadable
+            return
+        # Status 101 is logged when a WebSocket closes, with its whole life as the request time.
+        latencies_s = latencies_s[~np.isnan(latencies_s) & (statuses != 101)]
+        if not self._has_requests and not len(latencies_s):
+            log.info(
+                "%s: no request time in the log so far; whole numbers need latency_unit", self._context.name
+            )
+        self._unreadable_run, self._has_requests = 0, True
+        self._has_sizes |= not np.isnan(sizes).all()
+        self._has_latency |= len(latencies_s) > 0
+        tally = self._tally
+        tally.requests += len(statuses)
+        tally.errors += int(np.count_nonzero(statuses >= 500))
+        tally.client_errors += int(np.count_nonzero(statuses // 100 == 4))
+        tally.size_bytes += float(np.nansum(sizes))
+        tally.latencies_s.append(latencies_s)

@@ -1,0 +1,1 @@
+"""The `scrape` source: any endpoint in the Prometheus text format."""
