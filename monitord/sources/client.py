@@ -16,13 +16,15 @@ from yarl import URL
 
 from monitord import __version__
 from monitord.sources.base import SourceError
-from monitord.sources.endpoint import CONTROL_CHARACTER, Endpoint
+from monitord.sources.endpoint import CONTROL_CHARACTER, Endpoint, Tls
 from monitord.sources.failures import describe
+from monitord.sources.lines import MAX_LINE_BYTES
 from monitord.units import quantity
 
 MAX_REDIRECTS = 10
 MAX_SECRET_BYTES = 64 * 2**10
-_CHUNK_BYTES = 256 * 2**10
+_CHUNK_BYTES = MAX_LINE_BYTES  # the most that a LineBuffer takes
+_LONGEST_PATH_WORD = 11  # a longer part of a URL's path may be a token
 
 
 class RequestFailed(SourceError):
@@ -77,8 +79,10 @@ class Client:
         await self._session.close()
 
     @cached_property
-    def _tls(self) -> ssl.SSLContext:
+    def _tls(self) -> ssl.SSLContext | bool:
         tls = self._endpoint.tls
+        if tls == Tls(server_name=tls.server_name):
+            return True  # aiohttp's shared context: loading the system's authorities again takes long
         try:
             context = ssl.create_default_context(cafile=tls.ca_file)
             if tls.cert_file:
@@ -102,6 +106,7 @@ class Client:
         if endpoint.bearer_token_file:
             headers["Authorization"] = f"Bearer {_read_secret(endpoint.bearer_token_file)}"
         words = [word for value in headers.values() for word in value.split()]
+        words += [part for part in url.parts if len(part) > _LONGEST_PATH_WORD]
         self._secrets = [password or user, url.raw_query_string, *url.query.values(), *words]
         return headers
 
@@ -128,7 +133,7 @@ class Client:
                 yield reply
         except TimeoutError:
             raise NoReplyInTime(f"no complete reply within {quantity(timeout_s, 'seconds')}") from None
-        except (aiohttp.ClientError, HttpProcessingError, OSError, UnicodeError) as error:
+        except (aiohttp.ClientError, HttpProcessingError, OSError, ValueError) as error:
             raise RequestFailed(describe(error)) from None
 
     async def _follow(

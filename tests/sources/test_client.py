@@ -114,6 +114,13 @@ def test_bad_settings_are_refused_without_quoting_them(keys):
     assert SECRET not in "".join(traceback.format_exception(raised.value))
 
 
+def test_a_token_in_the_path_is_not_echoed_either(service):
+    service.status, service.body = 404, echo
+    settings = PrometheusSettings(url=f"{service.url}/{SECRET}", queries={"q": "up"})
+    with opened(settings) as fleet, pytest.raises(SourceError, match="no entry for /<secret>/api"):
+        fleet.reading()
+
+
 def test_a_rotated_token_is_used_and_a_bad_file_is_our_fault_not_the_targets(service, secret_file):
     with opened(HttpSettings(url=service.url, bearer_token_file=secret_file)) as api:
         api.reading()

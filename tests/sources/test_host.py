@@ -187,7 +187,7 @@ def v1(tick, limited=True):
         "cpu/cpu.cfs_quota_us": 50000 if limited else -1,
         "cpu/cpu.cfs_period_us": 100000,
         "memory/memory.usage_in_bytes": 2 * GIB,
-        "memory/memory.stat": f"inactive_file 1\nhierarchical_memory_limit {limit}\ntotal_inactive_file {GIB}\n",
+        "memory/memory.stat": f"hierarchical_memory_limit {limit}\ntotal_inactive_file {GIB}\n",
     }
 
 
