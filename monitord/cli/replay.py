@@ -22,6 +22,7 @@ def replay(
     output: Annotated[
         Path | None, option("OUT.csv", "Write each row's score and verdict here; - is standard output.")
     ] = None,
+    report: Annotated[Path | None, option("OUT.html", "Write a page with charts of what fired here.")] = None,
     json: Json = False,
 ) -> None:
     """Show what would have fired on recorded data."""
@@ -30,7 +31,7 @@ def replay(
     from monitord.offline.measures import Tally
     from monitord.offline.scores import ScoreWriter
 
-    refuse_overlap(inputs.paths(), [output])
+    refuse_overlap(inputs.paths(), [output, report])
     with ExitStack() as stack:
         table, plan = stack.enter_context(inputs.open())
         plan = plan.with_detector(detector) if detector else plan
@@ -39,6 +40,11 @@ def replay(
         observers: list[Observer] = [tally] if table.labelled else []
         if output:
             observers.append(ScoreWriter(stack.enter_context(replacing(output)), table.newest_first))
+        if report:
+            from monitord.offline.report import Report
+
+            page, drawing = stack.enter_context(replacing(report)), Report()
+            observers.append(drawing)
         with progress_bar("Replaying") as advance:
             observers.append(replaying.Progress(lambda: advance(table.progress())))
             result = replaying.replay(table.chunks, plan.settings, plan.describe, observers)
@@ -50,9 +56,11 @@ def replay(
             table.note(
                 f"time goes back at {counted(result.unordered_rows, 'row')}; rows are judged in file order"
             )
-    measures = tally.measures() if table.labelled else None
+        measures = tally.measures() if table.labelled else None
+        if report:
+            page.write(drawing.render(table, result, measures))
     text = as_json(_figures(result, measures)) if json else _summary(result, measures)
-    show(text, beside=output)
+    show(text, beside=report if str(report) in ("-", "/dev/stdout") else output)
 
 
 def _figures(result: "Replayed", measures: "Measures | None") -> dict[str, object]:
