@@ -1,0 +1,61 @@
+"""Those who are told what the engine finds: the status page, Alertmanager and Prometheus's alert rule."""
+
+import socket
+from collections.abc import Callable, Iterator
+
+from monitord.daemon.live import Live
+from monitord.engine.view import Transition
+from monitord.outputs.alertmanager import Pusher
+from monitord.outputs.families import Sample
+from monitord.outputs.notices import Notices
+from monitord.outputs.page.content import Scene
+from monitord.outputs.page.history import History
+
+_EVERY_INTERFACE = ("", "0.0.0.0", "::")
+_PROBLEMS = {  # when the metric is 0
+    "monitord_source_up": "The source {source} is down. The log says why.",
+    "monitord_alertmanager_up": "Alerts cannot be pushed to {alertmanager}. The log says why.",
+    "monitord_config_last_reload_successful": "The last reload failed, and the old config is still in use.",
+    "monitord_snapshot_last_successful": "The state cannot be saved, so a restart would lose what is new.",
+}
+
+
+class Audience:
+    def __init__(self, live: Live, ticking: Callable[[], bool]) -> None:
+        self._live, self._ticking = live, ticking
+        self._history, self._pusher, self._notices = History(), Pusher(), Notices()
+        self._external_url = ""
+        self.port = 0  # the one that was bound
+        self.close = self._pusher.close
+        live.listeners.append(self._tell)
+        live.reporters.append(self._samples)
+
+    def configure(self) -> None:
+        config, hostname = self._live.config, socket.gethostname()
+        host = hostname if config.address()[0] in _EVERY_INTERFACE else config.address()[0]
+        own_url = (
+            f"{'https' if config.web.tls else 'http'}://{f'[{host}]' if ':' in host else host}:{self.port}"
+        )
+        self._external_url = config.external_url or own_url
+        labels = {"job": "monitord", "instance": f"{hostname}:{self.port}"} | config.external_labels
+        self._pusher.configure(config.alertmanagers, labels, self._external_url)
+
+    def scene(self) -> Scene:
+        live = self._live
+        view, samples = live.view(), (sample for reporter in live.reporters for sample in reporter())
+        problems = [] if self._ticking() else ["monitord has stopped ticking, so this page is out of date."]
+        problems += [
+            _PROBLEMS[s.name].format_map(s.labels) for s in samples if s.name in _PROBLEMS and not s.value
+        ]
+        if view.refused_series:
+            problems.append(f"{view.refused_series:,} series are not watched, because max_series is reached.")
+        return Scene(view, self._history, live.config.interval, problems)
+
+    def _tell(self, _: list[Transition]) -> None:
+        view = self._live.view()
+        self._pusher.update(view)
+        self._history.record(view, self._live.config.interval)
+
+    def _samples(self) -> Iterator[Sample]:
+        yield from self._notices.samples(self._live.view(), self._external_url)
+        yield from self._pusher.samples()

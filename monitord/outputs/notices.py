@@ -1,0 +1,41 @@
+"""What an alert is called and what it says, whether monitord pushes it or a Prometheus rule raises it."""
+
+from collections.abc import Iterator
+
+from monitord.engine.settings import MonitorSettings
+from monitord.engine.view import Incident, View
+from monitord.outputs.families import Sample
+from monitord.outputs.labels import group_labels
+
+ALERT_NAME = "MonitordAnomaly"
+_LONGEST_CAUSES = 500  # characters; some back ends refuse a whole scrape over one long label
+
+
+def incident_url(external_url: str, incident: Incident) -> str:
+    return f"{external_url.rstrip('/')}/incident?id={incident.id}"
+
+
+def alert_labels(incident: Incident, monitor: MonitorSettings) -> dict[str, str]:
+    """Without the name, and without the labels that tell which daemon it came from."""
+    labels = monitor.labels | group_labels(incident.monitor, incident.group) | {"severity": monitor.severity}
+    return {name: value for name, value in labels.items() if value}
+
+
+class Notices:
+    """One series for each firing alert, with all its labels: PromQL cannot join labels that it cannot name.
+
+    The shipped rule turns two of them into annotations. They stay as they were when the alert was first
+    exported, so that an incident is one series.
+    """
+
+    def __init__(self) -> None:
+        self._causes: dict[int, str] = {}
+
+    def samples(self, view: View, external_url: str) -> Iterator[Sample]:
+        firing = [i for i in view.incidents if i.ended_at is None and i.monitor in view.monitors]
+        self._causes = {i.id: self._causes.get(i.id) or i.describe()[:_LONGEST_CAUSES] for i in firing}
+        for incident in firing:
+            labels = alert_labels(incident, view.monitors[incident.monitor].settings)
+            labels["monitord_causes"] = self._causes[incident.id]
+            labels["monitord_page"] = incident_url(external_url, incident)
+            yield Sample("monitord_incident_info", 1, labels)
