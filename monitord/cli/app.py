@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from monitord import __version__
-from monitord.cli import compare, replay, tune
+from monitord.cli import compare, control, replay, run, tune
 
 app = typer.Typer(
     rich_markup_mode=None,  # importing rich would double the time that --help takes
@@ -31,6 +31,13 @@ def _root(
 
 
 # Commands, in the order of the help: app.command()(module.function)
+app.command()(run.run)
+app.command()(run.check)
 app.command()(replay.replay)
 app.command()(tune.tune)
 app.command()(compare.compare)
+app.command()(control.status)
+app.command()(control.accept)
+app.command()(control.reset)
+app.command()(control.mute)
+app.command()(control.label)

@@ -23,7 +23,9 @@ def problems(config: Config) -> Iterator[Problem]:
         if not _SOURCE_NAME.fullmatch(name):
             yield ("sources", name), "a source's name is a letter, then up to 99 letters, digits, _ and -"
         if source.interval is not None and source.interval < config.interval:
-            message = f"a source cannot be faster than the daemon; lower the top `interval` ({config.interval})"
+            message = (
+                f"a source cannot be faster than the daemon; lower the top `interval` ({config.interval})"
+            )
             yield ("sources", name, "interval"), message
         if source.timeout is not None and not 0 < source.timeout <= config.interval_of(name):
             longest = Duration(config.interval_of(name))
@@ -37,7 +39,9 @@ def problems(config: Config) -> Iterator[Problem]:
             yield path, f"a glob has at most {MAX_GLOB_LENGTH} characters"
         elif config.sources and not sources_matching(config, glob):
             names = [f"{name}.*" for name in config.sources]
-            names += [f"{name}.{m}" for name, source in config.sources.items() for m in source.metrics() or ()]
+            names += [
+                f"{name}.{m}" for name, source in config.sources.items() for m in source.metrics() or ()
+            ]
             near = [name for name in names if name.partition(".")[2] == glob] or names
             yield path, f"'{shown(glob)}' can match no series of any source; {suggestion(glob, near)}"
 

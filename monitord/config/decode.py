@@ -68,7 +68,9 @@ def _wanted(kind: Any) -> str:
         return " or ".join(map(str, get_args(bare)))
     words = _WORDS.get(get_origin(bare) or bare, "a mapping of `key: value`")
     for meta in get_args(kind)[1:] if bare is not kind else ():
-        bounds = [f"{word} {at:g}" for name, word in _BOUNDS.items() if (at := getattr(meta, name)) is not None]
+        bounds = [
+            f"{word} {at:g}" for name, word in _BOUNDS.items() if (at := getattr(meta, name)) is not None
+        ]
         words += f" that is {' and '.join(bounds)}" if bounds else ""
         words += ", that is not empty" if meta.min_length else ""
     return words
@@ -112,7 +114,9 @@ class Decoder:
             return _NOTHING
         if kind is Path and value and "\0" not in value:
             path = Path(os.path.expanduser(os.path.expandvars(value)))  # noqa: PTH111 (Path's can raise)
-            self.paths.append((node.line, where, path := path if str(path)[0] == "$" else self._folder / path))
+            self.paths.append(
+                (node.line, where, path := path if str(path)[0] == "$" else self._folder / path)
+            )
             return path
         return _scalar(value, kind)
 

@@ -73,7 +73,9 @@ def _with_defaults(config: Config, live: bool, overrides: Mapping[str, Any]) -> 
     sources = config.sources or (DEFAULT_SOURCES if live else {})
     monitors = config.monitors or {name: MonitorSettings(series=(f"{name}.*",)) for name in sources}
     try:
-        config = replace(config, sources=sources, monitors=monitors or {"all": MonitorSettings()}, **overrides)
+        config = replace(
+            config, sources=sources, monitors=monitors or {"all": MonitorSettings()}, **overrides
+        )
         config.__post_init__()  # `replace` checks only in recent versions of msgspec
     except ValueError as error:
         raise UserError(f"on the command line: {error}") from None

@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from monitord.config.alerting import AlertmanagerSettings, check_external
 from monitord.engine.catalogue import Origin
 from monitord.engine.settings import EngineSettings
 from monitord.settings import Count, Duration, Settings
@@ -38,11 +39,15 @@ class Config(EngineSettings, frozen=True):
     snapshot_interval: Duration = Duration(300)
     max_record_bytes: Count = 256 * 2**20
     web: WebSettings = WebSettings()
+    alertmanagers: tuple[AlertmanagerSettings, ...] = ()
+    external_url: str | None = None  # of the status page, for alerts to link to
+    external_labels: dict[str, str] = {}  # noqa: RUF012 (on pushed alerts)
     sources: dict[str, AnySource] = {}  # noqa: RUF012 (msgspec copies it)
 
     def __post_init__(self) -> None:
         super().__post_init__()
         self.address()
+        check_external(self.external_url, self.external_labels)
         if not self.snapshot_interval:
             raise ValueError("snapshot_interval must be above 0")
 
@@ -50,7 +55,11 @@ class Config(EngineSettings, frozen=True):
         """The host and port of `listen`. An empty host is every interface, and port 0 is any free one."""
         try:
             parts = urlsplit(f"//{self.listen}")
-            if parts.port is not None and parts.netloc == self.listen and not re.search(r"[@\s]", self.listen):
+            if (
+                parts.port is not None
+                and parts.netloc == self.listen
+                and not re.search(r"[@\s]", self.listen)
+            ):
                 return parts.hostname or "", parts.port
         except ValueError:
             pass

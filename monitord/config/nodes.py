@@ -7,6 +7,7 @@ value: it may be a secret.
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import yaml
 
@@ -40,15 +41,12 @@ class Node:
 
     def find(self, *path: str | int) -> "Node":
         """The node at a path, or the last one on the way that exists."""
-        node = self
-        for step in path:
-            if isinstance(node.value, dict) and isinstance(step, str) and step in node.value:
-                node = node.value[step]
-            elif isinstance(node.value, list) and isinstance(step, int) and step < len(node.value):
-                node = node.value[step]
-            else:
-                break
-        return node
+        if not path or isinstance(self.value, str | None):
+            return self
+        children: dict[Any, Node] = (
+            dict(enumerate(self.value)) if isinstance(self.value, list) else self.value
+        )
+        return children[path[0]].find(*path[1:]) if path[0] in children else self
 
 
 def shown(word: str) -> str:

@@ -1,0 +1,129 @@
+"""Restores the state at the start, and saves it in the background."""
+
+import asyncio
+import contextlib
+import logging
+import threading
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from monitord.engine.engine import Engine
+from monitord.engine.view import Transition
+from monitord.outputs.families import Sample
+from monitord.state.format import Saved, Unreadable, encode, read, write
+from monitord.state.loan import Loan
+
+log = logging.getLogger(__name__)
+
+FILE_NAME = "state.bin"
+
+_REST = 20  # times as long as the last snapshot took, before another that an event asks for
+_RETRY_S = 10.0
+_CLOSING_S = 25.0
+
+
+class Keeper:
+    def __init__(self, directory: Path, interval_s: float) -> None:
+        self._path = directory / FILE_NAME
+        self.interval_s = interval_s
+        self.backfills: set[str] = set()
+        self._writing: tuple[Loan, threading.Thread] | None = None
+        self._started = time.monotonic()
+        self._wanted = False
+        self._healthy, self._set_aside, self._blocked = True, False, False
+        self._saved_at = self._duration_s = self._size = 0.0
+
+    def restore(self, new_engine: Callable[[], Engine]) -> tuple[Engine, list[Transition]]:
+        """An engine that knows what was saved, if that can be read."""
+        engine = new_engine()
+        try:
+            saved = read(self._path)
+            ended = engine.restore(saved.snapshot)
+        except FileNotFoundError:
+            return engine, []
+        except (OSError, Unreadable, ValueError, LookupError) as error:
+            self._keep_aside(getattr(error, "strerror", None) or str(error))
+            return new_engine(), []
+        self.backfills = set(saved.backfills)
+        log.info("restored %s", self._path)
+        return engine, ended
+
+    def save_soon(self) -> None:
+        """Something happened that a crash should not undo."""
+        self._wanted = True
+
+    def save_if_due(self, engine: Engine, rest_s: float) -> None:
+        """`rest_s` is how long the engine should now be left alone."""
+        if self._writing and self._writing[1].is_alive():
+            return
+        wait_s = min(_REST * self._duration_s, self.interval_s) if self._wanted else self.interval_s
+        if time.monotonic() - self._started >= (wait_s if self._healthy else min(_RETRY_S, self.interval_s)):
+            loan = self._start(engine)
+            asyncio.get_running_loop().call_later(rest_s / 2, self._recall_early, loan)
+
+    def recall(self) -> None:
+        """Call this before anything changes the engine."""
+        if self._writing:
+            self._writing[0].recall()
+
+    def close(self, engine: Engine) -> None:
+        """Save a last time, unless the disk hangs."""
+        if self._finished():
+            self._start(engine)
+        if not self._finished():
+            log.error("gave up waiting to write %s", self._path)
+
+    def samples(self) -> Iterator[Sample]:
+        yield Sample("monitord_snapshot_last_successful", self._healthy)
+        yield Sample("monitord_snapshot_last_success_timestamp_seconds", self._saved_at)
+        yield Sample("monitord_snapshot_duration_seconds", self._duration_s)
+        yield Sample("monitord_snapshot_size_bytes", self._size)
+        yield Sample("monitord_snapshot_set_aside", self._set_aside)
+
+    def _finished(self) -> bool:
+        if self._writing:
+            self._writing[1].join(_CLOSING_S)
+        return not (self._writing and self._writing[1].is_alive())
+
+    def _start(self, engine: Engine) -> Loan:
+        self._started, self._wanted = time.monotonic(), False
+        loan = Loan([] if self._blocked else encode(Saved(engine.snapshot(), sorted(self.backfills))))
+        self._writing = loan, threading.Thread(target=self._write, args=(loan,), name="snapshot", daemon=True)
+        self._writing[1].start()
+        return loan
+
+    def _recall_early(self, loan: Loan) -> None:
+        """With a slow disk, the copy is made now and elsewhere rather than by the next tick."""
+        if self._writing and self._writing[1].is_alive():
+            threading.Thread(target=loan.recall, name="recall", daemon=True).start()
+
+    def _write(self, loan: Loan) -> None:
+        if self._blocked:
+            return
+        try:
+            self._size = write(self._path, loan)
+        except OSError as error:
+            loan.cancel()
+            if self._healthy:
+                log.error("cannot write %s: %s; monitoring goes on", self._path, error.strerror)
+            self._healthy = False
+        else:
+            if not self._healthy:
+                log.info("%s is being written again", self._path)
+            self._healthy, self._saved_at = True, time.time()
+            self._duration_s = time.monotonic() - self._started
+
+    def _keep_aside(self, reason: str) -> None:
+        self._set_aside = True
+        aside = self._path.with_name(f"{FILE_NAME}.unreadable-{time.time_ns() // 10**6}")
+        with contextlib.suppress(OSError):
+            self._path.rename(aside)
+            log.error(
+                "cannot read %s: %s; it is kept as %s, and learning starts again", self._path, reason, aside
+            )
+            return
+        self._blocked, self._healthy = True, False
+        log.error(
+            "cannot read or move %s: %s; nothing is saved until a restart without it", self._path, reason
+        )

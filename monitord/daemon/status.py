@@ -1,0 +1,84 @@
+"""What `monitord status` is told: plain data, worst first, of a size that does not grow with the fleet."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from monitord.alerts import State
+from monitord.engine.view import MonitorView, View
+from monitord.errors import UserError
+from monitord.series import split_key
+from monitord.units import quantity
+
+_WORST_FIRST = [State.FIRING, State.PENDING, State.NO_DATA, State.LEARNING, State.MUTED, State.OK]
+_RANK = np.argsort(_WORST_FIRST)
+_MOST_SERIES = 100  # of one group
+_RECENT_INCIDENTS = 10
+
+
+def status(view: View, only: str | None, labels: Mapping[str, str], limit: int) -> dict[str, Any]:
+    """Up to `limit` groups of each monitor, or of `only` one, that have these labels."""
+    if only is not None and only not in view.monitors:
+        raise UserError(f"there is no monitor {only!r}; there are: {', '.join(view.monitors)}")
+    monitors = [monitor for name, monitor in view.monitors.items() if only in (None, name)]
+    monitors.sort(key=lambda monitor: min(_RANK[monitor.state].tolist(), default=_RANK[State.NO_DATA]))
+    incidents = [i for i in view.incidents if only in (None, i.monitor) and _has(i.group, labels)]
+    incidents.sort(key=lambda incident: (incident.ended_at is None, incident.id), reverse=True)
+    return {
+        "time": view.time,
+        "tracked_series": view.tracked_series,
+        "refused_series": view.refused_series,
+        "monitors": [_monitor(monitor, labels, limit) for monitor in monitors],
+        "incidents": [
+            msgspec.to_builtins(incident) | {"description": incident.describe()}
+            for incident in incidents[: max(limit, _RECENT_INCIDENTS)]
+        ],
+    }
+
+
+def _has(group_key: str, labels: Mapping[str, str]) -> bool:
+    return not labels or labels.items() <= split_key(group_key)[1].items()
+
+
+def _monitor(view: MonitorView, labels: Mapping[str, str], limit: int) -> dict[str, Any]:
+    order = np.lexsort((-np.nan_to_num(view.score), _RANK[view.state])).tolist()
+    order = [at for at in order if _has(view.roll.group_keys[at], labels)] if labels else order
+    counts = np.bincount(view.state[order], minlength=len(State))
+    return {
+        "name": view.name,
+        "state": State(view.state[order[0]]).label if order else State.NO_DATA.label,
+        "group_counts": {state.label: int(counts[state]) for state in _WORST_FIRST if counts[state]},
+        "alerts_per_week": view.alerts_per_week,
+        "groups": [_group(view, at) for at in order[:limit]],
+    }
+
+
+def _group(view: MonitorView, group: int) -> dict[str, Any]:
+    state, key = State(view.state[group]), view.roll.group_keys[group]
+    members = np.flatnonzero(view.roll.group == group)
+    members = members[np.argsort(-view.bands.blame[members], kind="stable")[:_MOST_SERIES]]
+    anomalous = view.score[group] > 1
+    return {
+        "group": key,
+        "labels": split_key(key)[1],
+        "state": state.label,
+        "score": float(view.score[group]),
+        "progress": float(view.progress[group]),
+        "learning_left_seconds": float(view.learning_left_s[group]),
+        "muted_until": float(view.muted_until[group]) if state == State.MUTED else None,
+        "causes": [cause.describe(view.name) for cause in view.causes(group)] if anomalous else [],
+        "series": [_series(view, at) for at in members.tolist()],
+    }
+
+
+def _series(view: MonitorView, at: int) -> dict[str, Any]:
+    """NaN becomes null in JSON."""
+    names = ("value", "expected", "lower", "upper", "alerts_below", "alerts_above")
+    numbers = {name: float(getattr(view.bands, name)[at]) for name in names}
+    unit, expected = view.roll.units[at], numbers["expected"]
+    edges = {side: numbers[f"alerts_{side}"] for side in ("below", "above")}
+    alerts = [f"{s} {quantity(e, unit, abs(e - expected))}" for s, e in edges.items() if math.isfinite(e)]
+    return {"series": view.roll.keys[at], "unit": unit, **numbers, "alerts_when": " or ".join(alerts)}

@@ -1,0 +1,121 @@
+"""A CSV file of samples that gains columns as series appear, and sheds its oldest rows at a size cap."""
+
+import csv
+import io
+import os
+import shutil
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+
+import msgspec
+import numpy as np
+
+from monitord.errors import UserError
+from monitord.outputs.cells import from_cell, to_cell
+from monitord.series import Ints, Reading
+
+Row = tuple[float, Mapping[str, Reading]]
+
+
+def _header(keys: Iterable[str]) -> bytes:
+    text = io.StringIO()
+    csv.writer(text).writerow(["timestamp", *map(to_cell, keys)])
+    return text.getvalue().removesuffix("\r\n").encode(errors="backslashreplace") + b"\n"
+
+
+class Recording:
+    """The file is a whole table at every moment: a change of shape is written beside it, then renamed."""
+
+    def __init__(self, path: Path, max_bytes: int) -> None:
+        """An earlier recording is continued. Any other file is refused."""
+        self._path, self.max_bytes = Path(os.path.realpath(path)), max_bytes
+        self._columns: dict[str, int] = {}
+        self._places: dict[str, tuple[list[str], Ints]] = {}  # by source
+        try:
+            if self._path.exists() and not self._path.is_file():
+                raise UserError(f"cannot record to {path}: it is not a regular file")
+            with self._path.open("a+b") as file:
+                file.seek(0)
+                if first := file.readline():
+                    self._columns = self._continued(path, first)
+                    file.truncate(len(first) + sum(len(line) for line in file if line.endswith(b"\n")))
+        except OSError as error:
+            raise UserError(f"cannot record to {path}: {error.strerror}") from None
+
+    @staticmethod
+    def _continued(path: Path, first: bytes) -> dict[str, int]:
+        try:
+            keys = [from_cell(cell) for cell in next(csv.reader([first.decode()]))[1:]]
+        except (UnicodeError, csv.Error):
+            keys = []
+        if first != _header(keys) or not all("." in key for key in keys) or len(set(keys)) < len(keys):
+            raise UserError(f"{path} exists and is not a recording; choose another file")
+        return {key: at for at, key in enumerate(keys)}
+
+    def append(self, rows: Sequence[Row]) -> None:
+        """Raises `OSError`, and then leaves the file as it was."""
+        readings = [item for _, by_source in rows for item in by_source.items()]
+        unplaced = {
+            id(r.keys): r.keys for name, r in readings if self._places.get(name, [0])[0] is not r.keys
+        }
+        new = dict.fromkeys(key for keys in unplaced.values() for key in keys if key not in self._columns)
+        if new or not self._path.exists() or not self._path.stat().st_size:
+            self._rewrite(list(range(len(self._columns))), list(new), 0)
+        data = b"".join(self._line(*row) for row in rows)
+        if self._path.stat().st_size + len(data) > self.max_bytes:
+            self._shed([self._place(name, reading.keys) for name, reading in readings], len(data))
+            data = b"".join(self._line(*row) for row in rows)
+        with self._path.open("ab", buffering=0) as file:
+            size = file.tell()
+            if size + len(data) > self.max_bytes:
+                raise OSError(0, "max_record_bytes leaves no room for a row")
+            if file.write(data) != len(data):
+                file.truncate(size)
+                raise OSError(0, "No space left on device")
+
+    def _place(self, source: str, keys: list[str]) -> Ints:
+        if self._places.get(source, [0])[0] is not keys:
+            self._places[source] = keys, np.fromiter(map(self._columns.get, keys), np.intp, len(keys))
+        return self._places[source][1]
+
+    def _line(self, time: float, readings: Mapping[str, Reading]) -> bytes:
+        """Numbers round-trip, so that a replay sees the very samples that the daemon saw."""
+        values = np.full(len(self._columns), np.nan)
+        for source, reading in readings.items():
+            values[self._place(source, reading.keys)] = reading.values
+        return msgspec.json.encode([time, *values.tolist()])[1:-1].replace(b"null", b"") + b"\n"
+
+    def _shed(self, needed: list[Ints], room_bytes: int) -> None:
+        """Keep the newest half of the cap, and the columns that still have a value there or are `needed`."""
+        used = np.zeros(len(self._columns), bool)
+        for columns in needed:
+            used[columns] = True
+        with self._path.open("rb") as file:
+            kept_bytes = max(self.max_bytes // 2 - len(file.readline()) - room_bytes, 0)
+            file.seek(max(file.tell(), self._path.stat().st_size - kept_bytes) - 1)
+            file.readline()
+            start = file.tell()
+            while not used.all() and (line := file.readline()):
+                used |= np.fromiter(map(len, line[:-1].split(b",")[1:]), bool, len(used))
+        self._rewrite(np.flatnonzero(used).tolist(), [], start)
+
+    def _rewrite(self, kept: list[int], new: list[str], start: int) -> None:
+        """With only the `kept` columns, then empty `new` ones, and the rows from the offset `start`."""
+        old = list(self._columns)
+        keys, ending = [old[at] for at in kept] + new, b"," * len(new) + b"\n"
+        draft = self._path.with_name(f".{self._path.name}.tmp")
+        try:
+            with self._path.open("a+b") as source, draft.open("wb") as target:
+                shutil.copymode(self._path, draft)
+                target.write(_header(keys))
+                source.seek(0)
+                source.seek(max(len(source.readline()), start))
+                for line in source:
+                    if len(kept) < len(old):
+                        time, *cells = line[:-1].split(b",")
+                        line = b",".join([time, *map(cells.__getitem__, kept), b""])
+                    target.write(line[:-1] + ending)
+            draft.replace(self._path)
+        finally:
+            draft.unlink(missing_ok=True)
+        self._columns, self._places = {key: at for at, key in enumerate(keys)}, {}
