@@ -43,6 +43,10 @@ class Detector(ABC):
         """log p(x) and log ε in the last row, for a detector that has a density."""
         return None
 
+    def p_value(self, rows: Rows) -> Floats | None:
+        """[group]: of the worst series in the last row, for a detector that is a test of significance."""
+        return None
+
 
 class DetectorSettings(Settings, frozen=True, tag_field="type"):
     """A subclass sets `tag` to its name in YAML."""

@@ -9,20 +9,24 @@ from monitord.rows import Layout, Rows
 from monitord.series import Floats
 from monitord.settings import Positive
 
-_TEXTBOOK = 3.0
+AUTO_SIGMAS = (
+    5.0  # the least that `auto` chooses: at the textbook's 3, normal noise is flagged every half hour
+)
 
 
 class ZScoreSettings(DetectorSettings, frozen=True, tag="zscore"):
-    threshold: Positive | Literal["auto"] = "auto"
+    threshold: Positive | Literal["auto"] = "auto"  # the textbook's is 3
 
     def build(self, layout: Layout, live: bool) -> "ZScore":
-        return ZScore(_TEXTBOOK if self.threshold == "auto" else self.threshold, layout)
+        return ZScore(AUTO_SIGMAS if self.threshold == "auto" else self.threshold, layout)
 
     def calibrated(self) -> bool:
         return self.threshold == "auto"
 
 
 class ZScore(Detector):
+    """The mean and the standard deviation are the baseline's, so it keeps no state."""
+
     def __init__(self, threshold: float, layout: Layout) -> None:
         self._threshold = threshold
         self._layout = layout

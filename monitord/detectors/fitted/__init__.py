@@ -1,0 +1,1 @@
+"""The frame of the detectors that scikit-learn fits, in another process, and numpy scores."""
