@@ -17,7 +17,7 @@ HELP = {
     "monitord_series_upper": "The upper edge of the expected range.",
     "monitord_series_zscore": "The departure from the expected value, in standard deviations.",
     "monitord_monitor_info": "The monitor's severity and extra labels, for rules to join on.",
-    "monitord_incident_info": "A firing alert, with its labels, its causes and the address of its page.",
+    "monitord_incident_start_timestamp_seconds": "When a firing alert began, with its labels and causes.",
     "monitord_alerts_total": "Alerts that the monitor has raised.",
     "monitord_alerts_per_week": "The monitor's achieved alert rate, over about four weeks.",
     "monitord_tracked_series": "Series that have a place in the engine.",

@@ -38,4 +38,4 @@ class Notices:
             labels = alert_labels(incident, view.monitors[incident.monitor].settings)
             labels["monitord_causes"] = self._causes[incident.id]
             labels["monitord_page"] = incident_url(external_url, incident)
-            yield Sample("monitord_incident_info", 1, labels)
+            yield Sample("monitord_incident_start_timestamp_seconds", incident.started_at, labels)

@@ -1,0 +1,1 @@
+"""`monitord demo`: a real service with real faults, under the real daemon."""
