@@ -13,6 +13,7 @@ import numpy as np
 
 from monitord.offline.tables.table import Chunk, Table, quoted
 from monitord.series import Bools, Floats
+from monitord.stats.tails import chi2_critical, chi2_log_tail
 from monitord.stats.welford import Welford
 
 GRID_STEPS = 1000
@@ -32,10 +33,17 @@ class Model(NamedTuple):
         return float(-0.5 * np.log(math.tau * self.variance).sum())
 
     def log_density(self, values: Floats) -> Floats:
-        """By row; NaN for a row with no value at all."""
+        """By row; NaN for a row with no value at all.
+
+        As in the `gaussian` detector, a row that lacks values counts as the whole row that is as unlikely.
+        """
         z = self.standardise(values)
         squared = np.nansum(z * z, axis=1)
-        return np.where(np.isnan(z).all(axis=1), np.nan, self.log_peak() - squared / 2)
+        present = np.count_nonzero(z == z, axis=1).astype(float)
+        if (rows := np.flatnonzero((present < len(self.keys)) & (squared > 0))).size:
+            log_tail = chi2_log_tail(squared[rows], present[rows])
+            squared[rows] = chi2_critical(log_tail, np.full(rows.size, float(len(self.keys))))
+        return np.where(present > 0, self.log_peak() - squared / 2, np.nan)
 
 
 class Curve(NamedTuple):

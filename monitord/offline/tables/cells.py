@@ -15,6 +15,11 @@ from monitord.series import Floats
 
 _SWAP_MARKS = str.maketrans(".,", ",.")
 _LABELS = dict.fromkeys(["true", "yes", "y", "t"], 1.0) | dict.fromkeys(["false", "no", "n", "f"], 0.0)
+_TOTALS = {"total", "totals", "grand total", "sum", "average", "mean"}
+
+
+def is_total(cell: str) -> bool:
+    return cell.strip(" :").lower() in _TOTALS
 
 
 class Rows(NamedTuple):
@@ -48,7 +53,11 @@ class CellReader:
     def __init__(self, columns: Columns, delimiter: str, mark: str | None, table: Table) -> None:
         self.columns, self.mark = columns, mark
         self._delimiter, self._table = delimiter, table
-        self._worded = [*columns.time, *columns.text, *([] if columns.label is None else [columns.label])]
+        # The last column is read even if it is unused, so that a short row cannot hide beside a long one.
+        last = len(columns.names) - 1
+        spare = [] if columns.names[last] else [last]
+        label = [] if columns.label is None else [columns.label]
+        self._worded = [*columns.time, *columns.text, *spare, *label]
         self._has_number = np.zeros(len(columns.series), bool)
 
     def read_bulk(self, batch: Batch) -> Rows | None:
@@ -76,6 +85,8 @@ class CellReader:
         words, values = parsed["words"].T.tolist(), np.ascontiguousarray(parsed["values"])
         if self.mark == ",":
             words = [[cell.translate(_SWAP_MARKS) for cell in column] for column in words]
+        if (columns.time or 0 in columns.text) and any(map(is_total, words[0][-len(_TOTALS) :])):
+            return None
         present = ~np.isnan(values)
         if not present.any(axis=1).all() and not (columns.time and {"", "nan"}.isdisjoint(words[0])):
             return None  # rows of bare separators

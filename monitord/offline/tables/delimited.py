@@ -5,7 +5,7 @@ from itertools import chain, groupby, islice
 
 import numpy as np
 
-from monitord.offline.tables.cells import CellReader, Rows, split_rows
+from monitord.offline.tables.cells import CellReader, Rows, is_total, split_rows
 from monitord.offline.tables.header import Columns, assign_columns, find_header
 from monitord.offline.tables.table import MAX_HELD_VALUES, Chunk, ReadOptions, Table, quoted
 from monitord.offline.tables.text import Batch
@@ -14,7 +14,7 @@ from monitord.series import make_key, split_key
 from monitord.sources.labels import plain_names
 
 _SAMPLE_ROWS = 200
-MARKS = {"point": ".", "comma": ",", None: None}
+_MARKS = {"point": ".", "comma": ",", None: None}
 
 
 def read_delimited(batches: Iterator[Batch], options: ReadOptions, table: Table) -> Iterator[Chunk]:
@@ -26,7 +26,7 @@ def read_delimited(batches: Iterator[Batch], options: ReadOptions, table: Table)
     body = Batch(1 + head.text.count("\n", 0, end), head.text[end:])
     sample = [row for _, row in islice(split_rows(body, delimiter, table), _SAMPLE_ROWS)]
     columns = _assign(names, sample, options, table)
-    reader = CellReader(columns, delimiter, MARKS[options.decimal], table)
+    reader = CellReader(columns, delimiter, _MARKS[options.decimal], table)
     parts = _read_rows(chain([body], batches), reader, delimiter, options, table)
     if not columns.time:
         yield from (Chunk(np.full(len(r.lines), np.nan), r.keys, r.values, r.labels) for r in parts)
@@ -58,7 +58,9 @@ def _whole_rows(batches: Iterator[Batch]) -> Iterator[Batch]:
 
 
 def _assign(names: list[str], sample: list[list[str]], options: ReadOptions, table: Table) -> Columns:
-    padded = [row + [""] * (len(names) - len(row)) for row in sample[: max(2, 200_000 // len(names))]]
+    padded = [
+        row[: len(names)] + [""] * (len(names) - len(row)) for row in sample[: max(2, 200_000 // len(names))]
+    ]
     columns = assign_columns(names, padded, options, table)
     table.labelled |= columns.label is not None
     return columns
@@ -73,14 +75,25 @@ def _read_rows(
 
     def is_header(numbered: tuple[int, list[str]]) -> bool:
         row = numbered[1]
-        return bool(heading) and at < len(row) and row[at].strip('\ufeff" ') == heading
+        return (
+            bool(heading)
+            and not heading[0].isdigit()
+            and at < len(row)
+            and row[at].strip('\ufeff" ') == heading
+        )
+
+    def is_data(numbered: tuple[int, list[str]]) -> bool:
+        line, row = numbered
+        if total := at < len(row) and is_total(row[at]) and row[at] != heading:
+            table.note(f"line {line} sums up the rows and is ignored")
+        return not total
 
     names = reader.columns.names
     for batch in batches:
         if names == reader.columns.names and (rows := reader.read_bulk(batch)):
             yield rows
             continue
-        for are_headers, run in groupby(split_rows(batch, delimiter, table), is_header):
+        for are_headers, run in groupby(filter(is_data, split_rows(batch, delimiter, table)), is_header):
             lines, cells = map(list, zip(*run, strict=True))
             if are_headers:
                 names = [heading if n == at else cell.strip() for n, cell in enumerate(cells[-1])]

@@ -1,23 +1,27 @@
 """Finding a delimited file's separator and header, and the job of each column."""
 
 import csv
+import io
 import re
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from itertools import islice, pairwise
+from itertools import filterfalse, islice, pairwise
 from typing import NamedTuple
 
-from monitord.offline.tables.numbers import is_missing, is_number, is_unit
+from monitord.offline.tables.numbers import is_missing, is_number, is_text, is_unit
 from monitord.offline.tables.table import MAX_COLUMNS, MAX_NAME_CHARS, ReadOptions, Table, listed, quoted
 from monitord.offline.tables.times import looks_like_time
 from monitord.outputs.cells import from_cell
 from monitord.series import make_key, split_key
 
 _LINES_SEARCHED = 60
+_MOST_CELLS_SEARCHED = 12 * MAX_COLUMNS
+_CELLS_TO_TELL_TEXT = 9
 _TIME_NAMES = ["timestamp", "datetime", "time", "date", "ts", "epoch", "unixtime", "unixtimestamp", "ds", "t"]
 _NOT_THE_NAME = re.compile(r"\([^()]*\)|\[[^][]*\]|[\W_](?:utc|m?s|seconds)$|[\W_]")
-_FILLED_LINE = re.compile(r"^[ \t,;|\"]*+[^\n]++\n", re.MULTILINE)
+_DECLARED_DELIMITER = re.compile(r'"?sep=([^\w"\n])"?[,;\t]*\n', re.IGNORECASE)
 
 Row = Sequence[str]
 
@@ -35,14 +39,24 @@ def _time_rank(name: str) -> int | None:
 
 
 def _is_data(row: Row) -> bool:
-    return any(is_number(cell) or looks_like_time(cell) for cell in row)
+    return any((is_number(cell) and not is_unit(cell)) or looks_like_time(cell) for cell in row)
 
 
-def _split(line: str, delimiter: str) -> list[str]:
-    try:
-        return [cell.strip() for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))]
-    except csv.Error:
-        return []
+def _heads_a_number(cell: str, below: str) -> bool:
+    return is_number(below) and not (is_missing(cell) or is_number(cell) or "inf" in cell.lower()[:4])
+
+
+def _first_rows(text: str, delimiter: str) -> tuple[list[list[str]], list[int]]:
+    """The first rows that hold something, and where each ends in the text."""
+    stream, rows, ends = io.StringIO(text), [], []
+    with suppress(csv.Error):  # a wrong delimiter makes a whole line one overlong cell
+        for row in csv.reader(stream, delimiter=delimiter, skipinitialspace=True):
+            if any(map(str.strip, row)):
+                rows.append([cell.strip() for cell in (row[0].removeprefix("#"), *row[1:])])
+                ends.append(stream.tell())
+                if len(rows) == _LINES_SEARCHED:
+                    break
+    return rows, ends
 
 
 def _header_rows(rows: list[list[str]], time_column: str | None) -> tuple[int, int] | None:
@@ -64,34 +78,47 @@ def _header_rows(rows: list[list[str]], time_column: str | None) -> tuple[int, i
                 return at, last
     for at, row in enumerate(rows[:-1]):
         named = [cell for cell in row if cell]
-        is_names = not all(is_number(cell) or is_missing(cell) for cell in named) and not looks_like_time(
-            row[0]
-        )
-        if len(row) >= width and is_names and (not _is_data(row) or "label" in map(str.casefold, row)):
-            below = rows[at + 1]
-            if _is_data(below) and len(named) + 1 >= sum(map(bool, below)):
-                return (at - 1 if at and all(map(is_unit, named)) else at), at
+        below = rows[at + 1]
+        # A heading may be a number, such as a status code, if another is a word above a number.
+        is_names = not _is_data(row) or any(map(_heads_a_number, row, below))
+        if (
+            len(row) >= width
+            and named
+            and is_names
+            and not any(map(looks_like_time, row))
+            and _is_data(below)
+            and len(named) + 1 >= sum(map(bool, below))
+        ):
+            return (at - 1 if at and all(map(is_unit, named)) else at), at
     return None
 
 
 def find_header(text: str, options: ReadOptions, table: Table) -> Header:
     """Titles, export details and comments above the header are passed over."""
-    lines = list(islice(_FILLED_LINE.finditer(text), _LINES_SEARCHED))
-    delimiters = "\t;|,"  # a comma is the weakest sign, since numbers and names hold commas too
-    if lines and (declared := re.fullmatch(r'"?sep=([^\w"\n])"?[,;\t]*\n', lines[0][0], re.IGNORECASE)):
-        delimiters, lines = declared[1], lines[1:]
-    if not lines:
+    if text.isspace():
         raise table.error("it is empty")
+    declared = _DECLARED_DELIMITER.match(text)
+    # A comma is the weakest sign, since numbers and names hold commas too.
+    delimiters = declared[1] if declared else "\t;|,"
+    has_data = False
     for delimiter in delimiters:
-        if max(line[0].count(delimiter) for line in lines) > 8 * MAX_COLUMNS:
+        if text.count(delimiter) > _MOST_CELLS_SEARCHED:
             raise table.error(f"it has more than {MAX_COLUMNS:,} columns")
-        rows = [_split(line[0].lstrip("#"), delimiter) or [""] for line in lines]
-        if delimiter != delimiters[-1] and 2 * sum(len(row) > 1 for row in rows[-20:]) <= len(rows[-20:]):
+        if delimiter not in text and delimiter != delimiters[-1]:
             continue
-        if found := _header_rows(rows, options.time_column):
-            return Header(delimiter, rows[found[0]], lines[found[1]].end())
-    if not any(_is_data(_split(line[0], d)) for line in lines for d in delimiters):
-        raise table.error("it has no rows of numbers, separated by commas, semicolons or tabs")
+        rows, ends = _first_rows(text, delimiter)
+        if declared:
+            rows, ends = rows[1:], ends[1:]
+        has_data |= any(map(_is_data, rows))
+        splits = 2 * sum(len(row) > 1 for row in rows[-20:]) > len(rows[-20:])
+        if (
+            rows
+            and (splits or delimiter == delimiters[-1])
+            and (found := _header_rows(rows, options.time_column))
+        ):
+            return Header(delimiter, rows[found[0]], ends[found[1]])
+    if not has_data:
+        raise table.error("it has no rows of numbers; it should be CSV, with a header and then the data")
     raise table.error(
         f"no header found in the first {_LINES_SEARCHED} lines; "
         "put a line of column names above the rows, like timestamp,latency,requests"
@@ -124,11 +151,11 @@ def assign_columns(names: list[str], sample: Sequence[Row], options: ReadOptions
     for n, name in enumerate(names):
         if n in time or n in labels:
             continue
-        cells = list(islice((row[n] for row in sample if not is_missing(row[n].strip())), 9))
+        cells = list(islice(filterfalse(is_missing, (row[n].strip() for row in sample)), _CELLS_TO_TELL_TEXT))
         if not name:
             if cells:
                 table.note(f"column {n + 1} has no name and is ignored")
-        elif 2 * sum(is_number(c) or "inf" in c.lower()[:4] for c in cells) < len(cells):
+        elif is_text(cells):
             text.append(n)
         else:
             series.append(n)

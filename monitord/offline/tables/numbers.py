@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
@@ -9,8 +10,9 @@ from monitord.offline.tables.table import quoted
 
 _MISSING = {"", "-", "--", "–", "—", "?", "na", "n/a", "nan", "null", "none", "nil", "undefined", "no data"}
 _SPREADSHEET_ERROR = re.compile(r"#[A-Z/0]+[!?]?|Err:\d+")
-_INFINITE = {"inf": math.inf, "infinity": math.inf, "∞": math.inf}
-_SPACER = r"[ '\u2019\u00a0\u202f]"
+_INFINITE = ("inf", "infinity", "∞")
+_IPV4 = re.compile(r"(?:(?:1?\d?\d|2[0-5]\d)\.){3}(?:1?\d?\d|2[0-5]\d)")
+_SPACER = r"[ '\u2019]"
 _SPACERS = re.compile(_SPACER)
 _QUANTITY = re.compile(
     rf"([-+−]?)[$€£]?((?:\d|[.,]\d)(?:[\d.,]|{_SPACER}(?=\d{{3}})){{0,400}})([eE][-+]?\d+)?"
@@ -23,7 +25,6 @@ _WELL_GROUPED = {
 
 _SECONDS = {
     "ns": 1e-9,
-    "µs": 1e-6,
     "μs": 1e-6,
     "us": 1e-6,
     "ms": 1e-3,
@@ -34,7 +35,7 @@ _SECONDS = {
 }
 _SECONDS |= {"hour": 3600, "d": 86400, "day": 86400, "week": 604800, "year": 31536000}
 _COUNTS = {"k": 1e3, "K": 1e3, "M": 1e6, "Mil": 1e6, "G": 1e9, "Bil": 1e9, "T": 1e12, "Tri": 1e12}
-_PREFIXES = {"": 1, "n": 1e-9, "µ": 1e-6, "m": 1e-3, "k": 1e3}
+_PREFIXES = {"": 1, "n": 1e-9, "μ": 1e-6, "m": 1e-3, "k": 1e3}
 _PREFIXES |= {letter: 1e3**power for power, letter in enumerate("KMGTPE", 1)}
 _PREFIXES |= {f"{letter}i": 1024.0**power for power, letter in enumerate("KMGTPE", 1)}
 _BASES = {"B": "bytes", "B/s": "bytes/s", "Bps": "bytes/s", "bps": "b/s"}
@@ -50,7 +51,12 @@ def is_missing(cell: str) -> bool:
 
 
 def is_unit(cell: str) -> bool:
-    return cell in _UNITS or cell[:1] + cell[-1:] in ("()", "[]")
+    return _plain(cell) in _UNITS or cell == "1/s" or cell[:1] + cell[-1:] in ("()", "[]")
+
+
+def _plain(cell: str) -> str:
+    """Full-width digits and no-break spaces become ordinary ones."""
+    return unicodedata.normalize("NFKC", cell).strip()
 
 
 def _unit(suffix: str) -> tuple[float, str]:
@@ -68,11 +74,11 @@ def parse_number(cell: str, mark: str) -> tuple[float, str]:
     >>> parse_number("1.234,5", ","), parse_number("250 ms", "."), parse_number("1.5K req/s", ".")
     ((1234.5, ''), (0.25, 'seconds'), (1500.0, 'req/s'))
     """
-    cell = cell.strip()
+    cell = _plain(cell)
     if is_missing(cell):
         return math.nan, ""
-    if (word := cell.lstrip("+-").lower()) in _INFINITE:
-        return -_INFINITE[word] if cell[0] == "-" else _INFINITE[word], ""
+    if cell.lstrip("+-").lower() in _INFINITE:
+        return -math.inf if cell[0] == "-" else math.inf, ""
     match = _QUANTITY.fullmatch(cell)
     if not match:
         raise ValueError(f"{quoted(cell)} is not a number; correct it or leave the cell empty")
@@ -87,13 +93,23 @@ def parse_number(cell: str, mark: str) -> tuple[float, str]:
 
 
 def _marks_that_fit(cell: str) -> str:
-    match = _QUANTITY.fullmatch(cell.strip())
+    match = _QUANTITY.fullmatch(_plain(cell))
     digits = _SPACERS.sub("", match[2]) if match else "x"
     return "".join(mark for mark, pattern in _WELL_GROUPED.items() if pattern.fullmatch(digits))
 
 
 def is_number(cell: str) -> bool:
     return bool(_marks_that_fit(cell))
+
+
+def is_text(cells: Sequence[str]) -> bool:
+    """Whether a column with these first cells holds words, addresses, or the likes of `404 Not Found`."""
+    numbers = [
+        c for c in cells if (is_number(c) and not _IPV4.fullmatch(c)) or c.lstrip("+-").lower() in _INFINITE
+    ]
+    suffixes = {match[4] for cell in numbers if (match := _QUANTITY.fullmatch(_plain(cell))) and match[4]}
+    unrelated = len({_unit(suffix)[1] for suffix in suffixes}) > 1 and suffixes.isdisjoint(_UNITS)
+    return 2 * len(numbers) < len(cells) or unrelated
 
 
 def decimal_mark(columns: Iterable[Sequence[str]], delimiter: str) -> str | None:

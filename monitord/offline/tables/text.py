@@ -3,12 +3,11 @@
 import gzip
 import io
 import os
-import sys
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple
+from typing import Any, NamedTuple
 
 from monitord.offline.tables.table import Table
 
@@ -27,24 +26,24 @@ class Batch(NamedTuple):
 class _Counted(io.RawIOBase):
     """Counts the bytes read, which a pipe cannot tell."""
 
-    def __init__(self, stream: BinaryIO) -> None:
+    def __init__(self, stream: io.FileIO) -> None:
         self._stream, self.count = stream, 0
 
     def readable(self) -> bool:
         return True
 
     def readinto(self, buffer: Any) -> int:
-        data = self._stream.read(len(buffer))
-        buffer[: len(data)] = data
-        self.count += len(data)
-        return len(data)
+        size = self._stream.readinto(buffer) or 0
+        self.count += size
+        return size
 
 
 @contextmanager
 def open_text(path: Path, encoding: str, table: Table) -> Iterator[Iterator[Batch]]:
     """`-` is standard input. Sets `table.progress`."""
     try:
-        stream = os.fdopen(os.dup(sys.stdin.fileno()), "rb") if str(path) == "-" else path.open("rb")
+        # Unbuffered, since a buffered read of a slow pipe does not stop for Ctrl-C.
+        stream = io.FileIO(0, closefd=False) if str(path) == "-" else io.FileIO(path)
     except OSError as error:
         raise table.error(f"cannot read it: {error.strerror}") from None
     with stream:

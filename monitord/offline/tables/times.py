@@ -24,8 +24,10 @@ _CLOCK = re.compile(
     r"(?:^|[\sT_]|(?<=\d{4}):)(\d{1,2}):(\d\d)(?::(\d\d)(?:[.,](\d+))?)?\s?(?:([AaPp])\.?[Mm]\b\.?)?"
     r"\s?(?:([A-Z]{1,5})(?![a-z]))?\s?(?:([-+])(\d\d?):?(\d\d)?(?: [A-Z]{3,5})?)?"
 )
-_DATE = re.compile(
-    r"\d{1,4}([/.-]) ?\d{1,2}\1 ?\d{2,4}|\d{1,2}:\d\d|\d[ /-][A-Za-z]{3,9}[ /-]\d\d|[a-z] \d\d?, \d{4}"
+_START_OF_TIME = re.compile(
+    r"(?:\d{4}|\d\d?)([/.-]) ?\d\d?\1 ?(?:\d{4}|\d\d?)(?![\d.])|\d\d?:\d\d(?!\d)"
+    r"|(?:[A-Z][a-z]+,? )?(?:\d\d?[ /-])?(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]{0,6}"
+    r"[ /-]+(?:\d\d?,? \d\d|\d\d)"
 )
 
 
@@ -33,7 +35,7 @@ def looks_like_time(cell: str) -> bool:
     """Whether a cell under an unknown heading is a date, or a Unix time of this century."""
     if _NUMBER.fullmatch(cell):
         return any(1e9 <= float(cell.replace(",", ".")) / size < 4e9 for size in _PER_SECOND.values())
-    return len(cell) < 80 and bool(_DATE.search(cell))
+    return len(cell) < 80 and bool(_START_OF_TIME.match(cell))
 
 
 class BadTime(ValueError):
@@ -184,7 +186,7 @@ def _numbers(cells: Sequence[str]) -> Floats:
         numbers = np.array(cells, dtype=float)
     except ValueError:
         numbers = np.array(
-            [c.replace(",", ".") if _NUMBER.fullmatch(c.strip()) else "nan" for c in cells], float
+            [c.replace(",", ".") if _NUMBER.fullmatch(c) else "nan" for c in map(str.strip, cells)], float
         )
     for row in np.flatnonzero(~np.isfinite(numbers)).tolist():
         raise _not_a_time(row, cells[row])

@@ -1,0 +1,135 @@
+import json
+
+import numpy as np
+import pytest
+
+from monitord.offline.tables import text
+from tests.offline.samples import START, monitord, read_scores, service, write_csv
+
+
+@pytest.fixture
+def scores(tmp_path):
+    def of(columns, *words, config=None):
+        if config:
+            (tmp_path / "c.yaml").write_text(config)
+            words += ("--config", tmp_path / "c.yaml")
+        ran = monitord(
+            "replay", write_csv(tmp_path / "in.csv", columns), "--output", tmp_path / "out.csv", *words
+        )
+        assert ran.code == 0, ran.err
+        return read_scores(tmp_path / "out.csv")
+
+    return of
+
+
+def test_a_fault_fires_and_names_its_series(scores):
+    rows = scores(service())
+    assert rows[0] == {"timestamp": str(START), "score": "", "anomaly": "0", "firing": "0", "causes": ""}
+    assert len(rows) == 600 and all(row["firing"] == "0" for row in rows[:400])
+    assert {(r["anomaly"], r["firing"], r["causes"].split(";")[0]) for r in rows[402:430]} == {
+        ("1", "1", "latency")
+    }
+    assert all((float(row["score"] or 0) > 1) == (row["anomaly"] == "1") for row in rows)
+
+
+def test_the_summary_tells_what_was_caught_and_missed(tmp_path):
+    columns = service()
+    columns["label"][200:210] = 1
+    out = monitord("replay", write_csv(tmp_path / "in.csv", columns)).out
+    assert "600 rows from 2024-01-31 00:00:00" in out and "recovered  latency " in out
+    assert "2024-01-31 03:20:00      9m  missed" in out
+    assert (
+        "Caught 1 of 2 labelled incidents, missed 1, with 0 false pages (0.0 a week). Incident F1 0.67."
+        in out
+    )
+
+
+def test_labels_change_no_score(scores):
+    columns = service()
+    assert scores(columns) == scores({name: columns[name] for name in columns if name != "label"})
+
+
+def test_neither_the_batch_size_nor_later_rows_change_a_score(scores, monkeypatch):
+    whole = scores(service())
+    monkeypatch.setattr(text, "BATCH_CHARS", 1000)
+    assert scores({name: column[:415] for name, column in service().items()}) == whole[:415]
+
+
+def test_a_newest_first_file_is_judged_oldest_first_and_written_in_its_own_order(scores, monkeypatch):
+    monkeypatch.setattr(text, "BATCH_CHARS", 1000)
+    assert scores({name: column[::-1] for name, column in service().items()}) == scores(service())[::-1]
+
+
+def test_disorder_and_extreme_values_keep_their_rows(scores):
+    columns = service()
+    columns["timestamp"] = columns["timestamp"] + 0.125
+    columns["timestamp"][[150, 160]] = columns["timestamp"][[149, 20]]
+    columns["requests"][200:204] = [np.nan, np.inf, -np.inf, 1e308]
+    rows = scores(columns)
+    assert [float(row["timestamp"]) for row in rows] == columns["timestamp"].tolist()
+    assert rows[410]["firing"] == "1"
+
+
+def test_a_row_gets_the_worst_of_all_monitors_and_groups(scores):
+    quiet, early, late = (service(faults=f, seed=n) for n, f in enumerate(((), [(300, 320)], [(500, 520)])))
+    columns = {
+        "time": quiet["timestamp"],
+        'x{i="a",j="k"}': quiet["latency"],
+        'x{i="b",j="k"}': early["latency"],
+    }
+    rows = scores(
+        columns | {"y": late["latency"]}, config="monitors: {x: {series: [x], by: [i]}, y: {series: [y]}}"
+    )
+    assert [(rows[n]["firing"], rows[n]["causes"]) for n in (250, 310, 510)] == [
+        ("0", ""),
+        ("1", 'x{i="b",j="k"}'),
+        ("1", "y"),
+    ]
+
+
+def test_a_name_is_never_a_formula_or_a_terminal_command(scores, tmp_path):
+    columns = service()
+    assert (
+        scores({"time": columns["timestamp"], "=1+\x1b[2J": columns["latency"]})[410]["causes"]
+        == "'=1+\x1b[2J"
+    )
+    assert r"=1+\x1b[2J" in monitord("replay", tmp_path / "in.csv").out
+
+
+def test_the_detector_option_is_the_config_key(scores):
+    by_option = scores(service(), "--detector", "zscore")
+    assert by_option == scores(service(), config="monitors: {all: {detector: zscore}}") != scores(service())
+
+
+def test_a_short_file_does_not_look_healthy(tmp_path):
+    assert "still learning" in monitord("replay", write_csv(tmp_path / "in.csv", service(20, ()))).out
+
+
+def test_json_lists_every_alert(tmp_path):
+    result = json.loads(monitord("replay", write_csv(tmp_path / "in.csv", service()), "--json").out)
+    assert [alert["causes"][0]["series"] for alert in result["alerts"]] == ["latency"]
+    assert (result["rows"], result["measures"]["incident_f1"]) == (600, 1)
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["in.csv", "--output", "in.csv"], "already an input"),
+        (["bad.csv", "--output", "old.csv"], "line 602"),
+        (["in.csv", "--detector", "magic", "--output", "old.csv"], "there is no detector 'magic'"),
+        (["in.csv", "--config", "c.yaml"], "the monitors watch 'api.*', and its columns are 'latency'"),
+        (["in.csv", "--from", "1d"], "either a FILE"),
+        (["--from", "1d"], "source of type prometheus"),
+        (["--from", "fortnight"], "not a duration"),
+    ],
+)
+def test_an_error_changes_no_file(tmp_path, monkeypatch, words, message):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(text, "BATCH_CHARS", 1000)
+    (tmp_path / "bad.csv").write_text(write_csv(tmp_path / "in.csv", service()).read_text() + "1,oops,1,0\n")
+    (tmp_path / "old.csv").write_text("old")
+    (tmp_path / "c.yaml").write_text('monitors: {api: {series: ["api.*"]}}')
+    before = {path: path.read_text() for path in tmp_path.iterdir()}
+    ran = monitord("replay", *words)
+    assert ran.code == 2 and message in ran.err
+    assert {path: path.read_text() for path in tmp_path.iterdir()} == before
