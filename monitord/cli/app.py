@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from monitord import __version__
-from monitord.cli import compare, control, replay, run, tune
+from monitord.cli import compare, control, demo, replay, run, shipped, tune
 
 app = typer.Typer(
     rich_markup_mode=None,  # importing rich would double the time that --help takes
@@ -36,8 +36,10 @@ app.command()(run.check)
 app.command()(replay.replay)
 app.command()(tune.tune)
 app.command()(compare.compare)
+app.command()(demo.demo)
 app.command()(control.status)
 app.command()(control.accept)
 app.command()(control.reset)
 app.command()(control.mute)
 app.command()(control.label)
+app.command("print")(shipped.print_file)

@@ -21,6 +21,7 @@ _HINTS = {
     "alphabetic or numeric": "quote a value that starts with * or &",
     "mapping values are not allowed": "check the indentation, and quote a value that holds ': '",
     "expected key": "check the indentation, and quote a value that starts with [ or {",
+    "expected node content": "quote a value that starts with [ or {",
     "expected ','": "close the bracket, and quote a value that holds any of [ ] { } ,",
 }
 

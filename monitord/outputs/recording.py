@@ -14,6 +14,8 @@ from monitord.errors import UserError
 from monitord.outputs.cells import from_cell, to_cell
 from monitord.series import Ints, Reading
 
+_NO_ROOM = "max_record_bytes leaves no room for a row"
+
 Row = tuple[float, Mapping[str, Reading]]
 
 
@@ -59,6 +61,8 @@ class Recording:
             id(r.keys): r.keys for name, r in readings if self._places.get(name, [0])[0] is not r.keys
         }
         new = dict.fromkeys(key for keys in unplaced.values() for key in keys if key not in self._columns)
+        if new and len(_header({key for keys in unplaced.values() for key in keys})) > self.max_bytes // 2:
+            raise OSError(0, _NO_ROOM)
         if new or not self._path.exists() or not self._path.stat().st_size:
             self._rewrite(list(range(len(self._columns))), list(new), 0)
         data = b"".join(self._line(*row) for row in rows)
@@ -68,7 +72,7 @@ class Recording:
         with self._path.open("ab", buffering=0) as file:
             size = file.tell()
             if size + len(data) > self.max_bytes:
-                raise OSError(0, "max_record_bytes leaves no room for a row")
+                raise OSError(0, _NO_ROOM)
             if file.write(data) != len(data):
                 file.truncate(size)
                 raise OSError(0, "No space left on device")

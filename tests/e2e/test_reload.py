@@ -1,0 +1,53 @@
+"""SIGHUP."""
+
+import json
+
+import pytest
+
+from tests.running import Gauges, daemon, scraping
+from tests.servers import wait_for, web_service
+
+
+def test_a_broken_file_changes_nothing_and_a_new_threshold_keeps_what_was_learned(tmp_path):
+    gauges = Gauges({"load": 10})
+    with web_service(body=gauges) as service, daemon(tmp_path, scraping(service)) as running:
+        running.wait_state("ok")
+        for broken in ("monitors: {app: {fro: 1s}}", scraping(service, web={"bearer_token_file": "absent"})):
+            running.reload(broken)
+            assert running.value("config_last_reload_successful") == 0
+        assert "monitord.yaml:1: monitors.app: unknown key 'fro'; did you mean 'for'?" in running.log
+
+        gauges.levels["load"] = 500
+        running.wait_state("firing")
+        running.reload(scraping(service, {"severity": "critical"}, interval="40ms"))
+        assert running.value("config_last_reload_successful") == 1
+        assert running.value("monitor_info", severity="critical") == running.value("alert_firing") == 1
+        running.wait("interval_seconds", 0.04)
+        assert running.value("series_expected") == pytest.approx(10, rel=0.05)
+
+        running.reload(scraping(service, {"threshold_scale": 1e6}))
+        assert running.value("monitor_ready") == 1
+        running.wait_state("ok")
+        assert running.value("alerts_total") == 1
+
+
+def test_a_swapped_symlink_is_followed_and_unchanged_sources_keep_running(tmp_path):
+    with web_service(body="x 1\n") as kept, web_service(body="x 1\n") as added:
+        config = scraping(kept, series={"app.x": {"max": 0}})
+        config["sources"]["app"]["interval"] = "1h"
+        config["monitors"]["app"]["for"] = "0"
+        (tmp_path / "one.yaml").write_text(json.dumps(config))
+        config["sources"]["more"] = {"type": "scrape", "url": added.url}
+        config["monitors"] = {"more": {"series": ["more.*"]}}
+        (tmp_path / "two.yaml").write_text(json.dumps(config))
+        (tmp_path / "monitord.yaml").symlink_to("one.yaml")
+        with daemon(tmp_path) as running:
+            running.wait_state("firing", monitor="app")
+            (tmp_path / "next").symlink_to("two.yaml")
+            (tmp_path / "next").replace(running.config)
+            running.reload()
+            wait_for(lambda: len(added.requests) > 3)
+            assert running.value("alert_firing", monitor="app") is None
+            running.wait_state("learning", monitor="more")
+    assert len(kept.requests) == 1
+    assert "app: resolved, removed" in running.log

@@ -1,0 +1,3 @@
+interval: 5m
+monitors:
+  plain: {by: [instance], baseline: rolling, detector: gaussian}
