@@ -25,10 +25,11 @@ class _Series(Slots):
 
 class _Groups(Slots):
     normal_s: Floats
-    alarmed_s: Floats  # time alarmed less time not, from 0 up to just past the patience
+    alarmed_s: Floats  # time alarmed less time not, from 0 up to the patience
+    lenient_s: Floats  # how much longer alarmed rows are learned, unless another comes
 
     def __init__(self) -> None:
-        super().__init__(normal_s=0.0, alarmed_s=0.0)
+        super().__init__(normal_s=0.0, alarmed_s=0.0, lenient_s=0.0)
 
 
 class History:
@@ -39,7 +40,8 @@ class History:
     is the expected value.
 
     Alarmed rows are not learned, until the alarm outlasts the patience or all the normal time before it.
-    From then on the detector learns whatever the baseline does, so that it cannot latch by itself.
+    From then until the alarms have ceased, the detector learns whatever the baseline does, so that it cannot
+    latch by itself.
     """
 
     def __init__(self, layout: Layout, name: str, patience_s: float = PATIENCE_S) -> None:
@@ -72,17 +74,24 @@ class History:
                 origin = np.where(unseen, np.nan, origin)
         residuals = values - origin
 
-        groups, share = self._groups, block.alarmed.mean(axis=0)
-        alarmed_s = groups.alarmed_s + block.span_s * (2 * share - 1)
-        groups.alarmed_s = np.minimum(np.maximum(alarmed_s, 0.0), self._patience_s + block.span_s)
-        groups.normal_s += block.span_s * (1 - share)
-        if share.any():
-            residuals[(block.alarmed & ~self.outlasted())[:, self._layout.group]] = np.nan
+        self._wait(block)
+        if block.alarmed.any():
+            residuals[(block.alarmed & ~self.lenient())[:, self._layout.group]] = np.nan
         return residuals
 
-    def outlasted(self) -> Bools:
+    def lenient(self) -> Bools:
         """[group]: whether alarmed rows are being learned."""
-        return np.asarray(self._groups.alarmed_s >= np.minimum(self._patience_s, self._groups.normal_s))
+        return self._groups.lenient_s > 0
+
+    def _wait(self, block: Block) -> None:
+        groups, alarmed_s = self._groups, block.alarmed.sum(axis=0) * (block.span_s / len(block.alarmed))
+        groups.normal_s += block.span_s - alarmed_s
+        patience_s = np.minimum(self._patience_s, groups.normal_s)
+        groups.alarmed_s = np.minimum(
+            np.maximum(groups.alarmed_s + 2 * alarmed_s - block.span_s, 0), patience_s
+        )
+        renewed = (alarmed_s > 0) & (self.lenient() | (groups.alarmed_s >= patience_s))
+        groups.lenient_s = np.where(renewed, patience_s + block.span_s, groups.lenient_s - block.span_s)
 
     def hold(self, residuals: Floats) -> Floats:
         """Repeat slower sources' residuals between their samples, as their values are when scored."""

@@ -69,7 +69,7 @@ class Fitted(Detector):
         self._admit()
         residuals = self._history.hold(self._history.learn(block))
         # While an alarm that has outlasted the patience is being learned, the model must follow.
-        hurried = self._history.outlasted() & block.alarmed.all(axis=0)
+        hurried = self._history.lenient() & block.alarmed.all(axis=0)
         for number, group in self._groups.items():
             self._locate(number, group)
             group.set_series(self._identities.current()[group.slots])
