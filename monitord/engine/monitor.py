@@ -17,6 +17,14 @@ from monitord.engine.snapshot import MonitorArrays, MonitorRecord
 from monitord.engine.view import Bands, MonitorView, Roll, Transition, Verdicts
 from monitord.engine.watch import Watch
 from monitord.series import Bools, Floats, Ints
+from monitord.slots import Slots
+
+
+class _Heard(Slots):
+    value: Floats  # each series' latest, for an `accept` that comes just after a lost sample
+
+    def __init__(self) -> None:
+        super().__init__(value=np.nan)
 
 
 class Monitor:
@@ -28,6 +36,7 @@ class Monitor:
         self._zone = settings.zone()
         self.scorer = Scorer(settings, self._layout, live)
         self.watch = Watch(name, settings, members, self.scorer, incidents)
+        self._heard = self._layout.series.add("heard", _Heard()) if live else None
         self._muted_until = 0.0
         self._opened = -1  # the version of the layout that the scorer's parameters are for
         self._latest: tuple[int, Scored] | None = None
@@ -44,6 +53,8 @@ class Monitor:
         layout = self._layout
         self._open(pace)
         values = held.take(self.members.columns, axis=1)
+        if self._heard:
+            np.copyto(self._heard.value, values[-1], where=values[-1] == values[-1])
         scored = self.scorer.score(steps_s, values)
         muted = self._muted(times)
         states, transitions = self.watch.follow(times, scored, muted)
@@ -77,6 +88,8 @@ class Monitor:
         """Take these groups' present values as normal. A broken limit stays broken."""
         self._open(pace)
         scored = self._scored(pace)
+        if self._heard:
+            scored = scored._replace(rows=scored.rows._replace(values=self._heard.value[None]))
         slots = np.flatnonzero(np.isin(self._layout.group, groups))
         self.scorer.accept(slots, scored)
         self.reopen()
