@@ -99,7 +99,7 @@ class Inputs:
         with open_table(file, self.read_options(plan.needs_time())) as table:
             plan.check_columns(table)
             table.chunks = number_rows(table.chunks, config.interval, table)
-            yield table, plan
+            yield table, plan.with_units(table)
 
     def _open_history(self) -> AbstractContextManager[tuple["Table", "Plan"]]:
         from monitord.config.loader import load

@@ -71,6 +71,7 @@ def _fit(
     inputs: Inputs, train: Path, validation: Path, search: Search, plot: Path | None, write: Path | None
 ) -> "Fitted":
     from monitord.config.loader import load
+    from monitord.engine.catalogue import Catalogue
     from monitord.offline.files import replacing
     from monitord.offline.tables.reader import open_table
     from monitord.offline.textbook import fit_and_search
@@ -82,7 +83,7 @@ def _fit(
         raise UserError("--plot needs matplotlib; in monitord's checkout, run: pip install '.[plot]'")
     config, options = load(inputs.config), inputs.read_options(needs_time=False)
     with open_table(train, options) as normal, open_table(validation, options) as labelled:
-        fitted = fit_and_search(normal, labelled, search)
+        fitted = fit_and_search(normal, labelled, search, Catalogue(config, config.describe))
     print_notes(normal)
     print_notes(labelled)
     with ExitStack() as stack:

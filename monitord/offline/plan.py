@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from monitord.baselines.fixed import FixedSettings
 from monitord.config.model import Config
 from monitord.detectors import DETECTORS
-from monitord.engine.catalogue import Catalogue, Describe
+from monitord.engine.catalogue import Catalogue, Describe, Origin
 from monitord.errors import UserError
 from monitord.offline.tables.table import Table, listed
 
@@ -25,6 +25,16 @@ class Plan(NamedTuple):
             for key, m in self.settings.monitors.items()
         }
         return self._replace(settings=replace(self.settings, monitors=monitors))
+
+    def with_units(self, table: Table) -> "Plan":
+        """Explain series in the units that the table's cells carry."""
+        units = {key.partition("{")[0]: unit for key, unit in table.units.items()}
+
+        def describe(name: str) -> Origin:
+            origin = self.describe(name)
+            return origin._replace(traits=replace(origin.traits, unit=units.get(name, origin.traits.unit)))
+
+        return self._replace(describe=describe)
 
     def check_installed(self) -> None:
         for monitor in self.settings.monitors.values():

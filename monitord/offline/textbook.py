@@ -7,11 +7,13 @@ All of it stays in log space, since with a few hundred features p(x) is below th
 
 import math
 from collections.abc import Iterable, Iterator
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 
-from monitord.offline.tables.table import Chunk, Table, quoted
+from monitord.engine.catalogue import Catalogue
+from monitord.offline.tables.table import Chunk, Table, listed, quoted
 from monitord.series import Bools, Floats
 from monitord.stats.tails import chi2_critical, chi2_log_tail
 from monitord.stats.welford import Welford
@@ -91,16 +93,23 @@ class Fitted(NamedTuple):
         }
 
 
-def fit_and_search(train: Table, validation: Table, search: str) -> Fitted:
+def fit_and_search(train: Table, validation: Table, search: str, catalogue: Catalogue) -> Fitted:
     if not validation.labelled:
         raise validation.error(
             "it has no label column; add one, with 1 for an anomaly and 0 for a normal row"
         )
-    normal, known = _join(train, train.keys, train.name)
-    model = _fit(train, normal[known != 1])
+    normal, known = _join(train, train.keys, train)
+    usable = np.count_nonzero(~np.isnan(normal[known != 1]), axis=0) >= 2
+    if not usable.any():
+        raise train.error("it takes at least two normal rows to fit a Gaussian")
+    if not usable.all():
+        train.note(f"left out for want of two values: {listed(list(compress(train.keys, ~usable)))}")
+    keys, normal = list(compress(train.keys, usable)), normal[:, usable]
+    model = _fit(keys, normal[known != 1], catalogue, train)
     if left_out := int((known == 1).sum()):
         train.note(f"{left_out:,} rows labelled 1 are left out of the fit")
-    values, labels = _join(validation, model.keys, train.name)
+    values, labels = _join(validation, keys, train)
+    _check_units(train, validation, keys)
     log_density = model.log_density(values)
     usable = ~np.isnan(labels) & ~np.isnan(log_density)
     if not usable.all():
@@ -117,14 +126,14 @@ def fit_and_search(train: Table, validation: Table, search: str) -> Fitted:
     return Fitted(model, normal, values[usable], anomalous, curve, int(curve.f1.argmax()))
 
 
-def _join(table: Table, keys: list[str], train_name: str) -> tuple[Floats, Floats]:
-    chunks = table.hold(_aligned(table.chunks, keys, table, train_name))
+def _join(table: Table, keys: list[str], train: Table) -> tuple[Floats, Floats]:
+    chunks = table.hold(_aligned(table.chunks, keys, table, train))
     values = np.concatenate([chunk.values for chunk in chunks])
     values[np.abs(values) > _LARGEST] = np.nan
     return values, np.concatenate([chunk.labels for chunk in chunks])
 
 
-def _aligned(chunks: Iterable[Chunk], keys: list[str], table: Table, train_name: str) -> Iterator[Chunk]:
+def _aligned(chunks: Iterable[Chunk], keys: list[str], table: Table, train: Table) -> Iterator[Chunk]:
     """Columns are matched by name, in any order and letter case."""
     for chunk in chunks:
         if chunk.keys != keys:
@@ -134,24 +143,35 @@ def _aligned(chunks: Iterable[Chunk], keys: list[str], table: Table, train_name:
             order = [place.get(key, place.get(key.lower(), -1)) for key in keys]
             if -1 in order:
                 raise table.error(
-                    f"it lacks the column {quoted(keys[order.index(-1)])}, which {train_name} has"
+                    f"it lacks the column {quoted(keys[order.index(-1)])}, which {train.name} has"
                 )
-            for n in set(range(len(chunk.keys))).difference(order):
-                table.note(f"column {quoted(chunk.keys[n])} is not in {train_name} and is ignored")
+            if spare := sorted(set(range(len(chunk.keys))).difference(order)):
+                table.note(f"not fitted, and so ignored: {listed([chunk.keys[n] for n in spare])}")
             chunk = chunk._replace(keys=keys, values=chunk.values[:, order])
         yield chunk
 
 
-def _fit(table: Table, values: Floats) -> Model:
-    stats = Welford(values.shape[1])
+def _check_units(train: Table, validation: Table, keys: list[str]) -> None:
+    """15 ms is read as 0.015, which a bare 15 in the other file would not match."""
+    ours, theirs = ({key.lower(): unit for key, unit in t.units.items()} for t in (train, validation))
+    for key in keys:
+        units = {ours.get(key.lower()), theirs.get(key.lower())}
+        if len(units) > 1 and (None not in units or units & {"seconds", "bytes", "bytes/s", "b/s", "ratio"}):
+            raise validation.error(f"column {quoted(key)} has other units in {train.name}; write both alike")
+
+
+def _fit(keys: list[str], values: Floats, catalogue: Catalogue, table: Table) -> Model:
+    """A constant feature has no density, so its σ is taken to be its `min_change`, or next to nothing."""
+    stats = Welford(len(keys))
     stats.update(values)
-    for n in np.flatnonzero(stats.weight < 2):
-        raise table.error(f"column {quoted(table.keys[n])} has fewer than two normal values to fit")
     constant = stats.variance < np.finfo(float).tiny
-    for n in np.flatnonzero(constant):
-        table.note(f"column {quoted(table.keys[n])} is constant, so almost any change in it is an anomaly")
-    floor = (_LEAST_RELATIVE_SIGMA * np.where(np.abs(stats.mean) > 1 / _LARGEST, stats.mean, 1.0)) ** 2
-    return Model(table.keys, stats.mean, np.where(constant, floor, stats.variance))
+    if constant.any():
+        table.note(
+            f"constant, so that a small change is an anomaly: {listed(list(compress(keys, constant)))}"
+        )
+    least = _LEAST_RELATIVE_SIGMA * np.where(np.abs(stats.mean) > 1 / _LARGEST, np.abs(stats.mean), 1.0)
+    sigma = np.maximum(least, [catalogue.entry(key).origin.traits.min_change for key in keys])
+    return Model(keys, stats.mean, np.where(constant, sigma**2, stats.variance))
 
 
 def exact_cuts(log_density: Floats, model: Model) -> Floats:

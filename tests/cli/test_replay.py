@@ -101,6 +101,15 @@ def test_the_detector_option_is_the_config_key(scores):
     assert by_option == scores(service(), config="monitors: {all: {detector: zscore}}") != scores(service())
 
 
+def test_alerts_are_explained_in_the_units_of_the_cells(tmp_path):
+    columns = service()
+    columns["latency"] = [
+        "0.5 s" if label else f"{ms:.1f} ms"
+        for ms, label in zip(columns["latency"], columns["label"], strict=True)
+    ]
+    assert "latency 500 ms, expected" in monitord("replay", write_csv(tmp_path / "in.csv", columns)).out
+
+
 def test_a_short_file_does_not_look_healthy(tmp_path):
     assert "still learning" in monitord("replay", write_csv(tmp_path / "in.csv", service(20, ()))).out
 

@@ -56,8 +56,8 @@ def test_a_thousand_features(tmp_path):
     assert flagged(tmp_path, "valid.csv").tolist() == [True] * 20 + [False] * 180
 
 
-def test_a_constant_feature_is_watched_for_any_change(tmp_path):
-    write_csv(tmp_path / "t.csv", {"errors": [0, 0, 0], "x": [1, 2, 3]})
+def test_a_constant_feature_is_watched_and_an_empty_one_left_out(tmp_path):
+    write_csv(tmp_path / "t.csv", {"errors": [0, 0, 0], "x": [1, 2, 3], "idle": [np.nan] * 3})
     write_csv(tmp_path / "v.csv", {"errors": [0, 1, 0], "x": [1, 2, 1e308], "label": [0, 1, 0]})
     result = tuned(
         "--train", tmp_path / "t.csv", "--validation", tmp_path / "v.csv", "--write", tmp_path / "out.yaml"
@@ -97,6 +97,7 @@ def test_the_plot_shows_the_boundary_and_the_rows(tmp_path, features):
     [
         ({"latency": [1], "requests": [1], "label": [0]}, "no row is labelled 1"),
         ({"latency": [1], "requests": [1]}, "no label column"),
+        ({"latency": ["1 ms"], "requests": [1], "label": [1]}, "'latency' has other units"),
         ({"latency": [1], "label": [1]}, "lacks the column 'requests'"),
     ],
 )

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from monitord.offline.tables.header import Columns
-from monitord.offline.tables.numbers import decimal_mark, is_missing, is_number, parse_number
-from monitord.offline.tables.table import Table, quoted
+from monitord.offline.tables.numbers import decimal_mark, heading_unit, is_missing, is_number, parse_number
+from monitord.offline.tables.table import MAX_HELD_VALUES, Table, quoted
 from monitord.offline.tables.text import Batch
 from monitord.series import Floats
 
@@ -64,7 +64,7 @@ class CellReader:
         """None unless every line is a full row of plain numbers and empty cells."""
         text, delimiter, columns = batch.text, self._delimiter, self.columns
         count = text.count("\n")
-        if text.count(delimiter) != count * (len(columns.names) - 1) or text.isspace():
+        if text.count(delimiter) != count * (len(columns.names) - 1) or not text:
             return None
         if self.mark is None and delimiter != "," and ("." in text or "," in text):
             return None
@@ -114,7 +114,8 @@ class CellReader:
 
     def read_cells(self, lines: list[int], rows: list[list[str]]) -> Rows:
         width = len(self.columns.names)
-        self._table.check_held(width * len(rows))
+        if width * len(rows) > MAX_HELD_VALUES:
+            raise self._table.error(f"the rows have far fewer cells than the header's {width:,}", lines[0])
         for line, row in zip(lines, rows, strict=True):
             if len(row) < width and any(self.columns.names[len(row) :]):
                 self._table.note("some rows have fewer cells than the header; the rest count as missing")
@@ -143,13 +144,17 @@ class CellReader:
                 return np.array(cells, float)
             except ValueError:
                 pass
-        key, units = self.columns.keys[at], self._table.units
-        numbers = dict.fromkeys(cells, np.nan)
+        key = self.columns.keys[at]
+        numbers, named = dict.fromkeys(cells, np.nan), heading_unit(key)
         for cell in numbers:
             try:
                 numbers[cell], unit = parse_number(cell, self.mark or ".")
-                if unit and units.setdefault(key, unit) != unit:
-                    raise ValueError(f"the unit of {quoted(cell)} does not go with {units[key]}, used above")
+                if named and unit == named[1] != "":  # under latency_ms, 1.5 s is 1500
+                    numbers[cell] /= named[0]
+                elif unit and self._table.units.setdefault(key, unit) != unit:
+                    raise ValueError(
+                        f"the unit of {quoted(cell)} does not go with {self._table.units[key]}, used above"
+                    )
             except ValueError as error:
                 if self._has_number[at] or any(map(is_number, cells)):
                     raise self._table.error(

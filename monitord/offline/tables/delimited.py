@@ -7,6 +7,7 @@ import numpy as np
 
 from monitord.offline.tables.cells import CellReader, Rows, is_total, split_rows
 from monitord.offline.tables.header import Columns, assign_columns, find_header
+from monitord.offline.tables.numbers import is_missing
 from monitord.offline.tables.table import MAX_HELD_VALUES, Chunk, ReadOptions, Table, quoted
 from monitord.offline.tables.text import Batch
 from monitord.offline.tables.times import BadTime, TimeReader
@@ -90,6 +91,8 @@ def _read_rows(
 
     names = reader.columns.names
     for batch in batches:
+        if batch.text.isspace():
+            continue
         if names == reader.columns.names and (rows := reader.read_bulk(batch)):
             yield rows
             continue
@@ -147,9 +150,10 @@ def _naming_columns(rows: Rows) -> list[int]:
 
 def _by_name(rows: Rows, chunk: Chunk, labels: dict[int, str]) -> Iterator[Chunk]:
     members: dict[tuple[str, ...], list[int]] = {}
-    for row, texts in enumerate(zip(*(rows.texts[at] for at in labels), strict=True)):
+    columns = [["" if is_missing(cell) else cell for cell in map(str.strip, rows.texts[at])] for at in labels]
+    for row, texts in enumerate(zip(*columns, strict=True)):
         members.setdefault(texts, []).append(row)
     for texts, taken in members.items():
-        extra = plain_names(dict(zip(labels.values(), map(str.strip, texts), strict=True)))
+        extra = plain_names(dict(zip(labels.values(), texts, strict=True)))
         keys = [make_key(name, own | extra) for name, own in map(split_key, chunk.keys)]
         yield chunk.take(np.array(taken))._replace(keys=keys)

@@ -89,7 +89,10 @@ def _header_rows(rows: list[list[str]], time_column: str | None) -> tuple[int, i
             and _is_data(below)
             and len(named) + 1 >= sum(map(bool, below))
         ):
-            return (at - 1 if at and all(map(is_unit, named)) else at), at
+            under_names = (
+                at and len(rows[at - 1]) == len(row) and all(rows[at - 1]) and not _is_data(rows[at - 1])
+            )
+            return (at - 1 if under_names and any(map(is_unit, named)) else at), at
     return None
 
 

@@ -54,6 +54,15 @@ def is_unit(cell: str) -> bool:
     return _plain(cell) in _UNITS or cell == "1/s" or cell[:1] + cell[-1:] in ("()", "[]")
 
 
+def heading_unit(name: str) -> tuple[float, str] | None:
+    """The size and base of a unit that ends a column's name.
+
+    >>> heading_unit("latency_ms"), heading_unit("CPU (%)"), heading_unit("disk")
+    ((0.001, 'seconds'), (0.01, 'ratio'), None)
+    """
+    return _UNITS.get(re.split(r"[_ (\[]", _plain(name).rstrip(")]"))[-1])
+
+
 def _plain(cell: str) -> str:
     """Full-width digits and no-break spaces become ordinary ones."""
     return unicodedata.normalize("NFKC", cell).strip()

@@ -97,6 +97,12 @@ def test_a_name_may_look_like_a_time_or_a_number(path, name):
     assert (got.keys, got.times) == ([name], [60, 120])
 
 
+def test_a_unit_in_the_heading_is_the_one_that_cells_are_brought_to(path):
+    np.testing.assert_allclose(
+        read(path, "time,p99_ms,CPU (%)\n1,1.5 s,45%\n2,20,7\n").values, [[1500, 45], [20, 7]]
+    )
+
+
 def test_extreme_values_and_disorder_are_passed_on_as_they_are(path):
     got = read(path, "time,x\n10,NaN\n20,+Inf\n20,-inf\n5,1e308\n30,1\n40,2\n")
     assert got.times == [10, 20, 20, 5, 30, 40]
@@ -109,6 +115,10 @@ def test_a_row_for_each_host_becomes_a_series_for_each_host(path):
     )
     assert got.keys == ['cpu{host_name="a"}', 'cpu{host_name="b"}']
     assert (got.times, got.values.tolist()) == ([10, 20], [[10, 11], [20, 21]])
+
+
+def test_an_empty_host_is_no_label(path):
+    assert read(path, "time,host,cpu\n1,a,1\n1,,2\n2,a,3\n2,,4\n").keys == ['cpu{host="a"}', "cpu"]
 
 
 def test_a_later_header_may_name_other_series(path):
@@ -138,7 +148,7 @@ def test_a_column_that_is_empty_until_a_remark_is_ignored(path, monkeypatch):
         ("a\n1\n\n3\n", ["a"]),
         ("time,b\n0.3,2\n0.1,4\n", ["time", "b"]),
         ("time,b\n0,2\n60,4\n", ["b"]),
-        ("Servers\n\na,b\nms,MB/s\n1,2\n3,4\n", ["a", "b"]),
+        ("Servers\n\na,b\nms,mbps\n1,2\n3,4\n", ["a", "b"]),
         ("0,1,label\n1,2,0\n3,4,1\n", ["0", "1"]),
     ],
 )
