@@ -33,8 +33,6 @@ class Panel(msgspec.Struct):
     history: Plot
     reading: Cause | None = None  # the value and band that its caption gives
     cause: bool = False
-    alerts_below: float | None = None
-    alerts_above: float | None = None
 
 
 def around(start: float, end: float, step_s: float) -> tuple[float, float]:

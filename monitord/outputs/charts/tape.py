@@ -102,6 +102,8 @@ class Tape:
             self._work_in()
 
     def trace(self, line: Line, clip: int | None = None) -> Trace:
+        if self._moved and self._roll:
+            self._locate(self._roll)
         self._work_in()
         trace = self._trace.pick([line])
         finer = self.clips[clip].traces.get(line) if clip in self.clips else None

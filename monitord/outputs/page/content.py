@@ -20,6 +20,7 @@ ROWS_A_PAGE = 50
 CHARTS_A_PAGE = 24
 RANGES_S = {"15m": 900, "2h": 7200, "24h": 86400}
 _RECENT_INCIDENTS = 10
+_MOST_SORTED = 10_000  # series by name; more stay in the order in which they came
 _WORST_FIRST = [State.FIRING, State.PENDING, State.NO_DATA, State.MUTED, State.OK, State.LEARNING]
 _RANK = np.argsort(_WORST_FIRST)
 
@@ -169,6 +170,8 @@ def _series(
         raise NotFound(f"The monitor {monitor.name} has no group {group} at present.")
     at = roll.group_keys.index(group)
     members = np.flatnonzero(roll.group == at)
+    if len(members) <= _MOST_SORTED:
+        members = np.array(sorted(members.tolist(), key=roll.keys.__getitem__), np.intp)
     blamed = members[strongest(bands.blame[members])] if monitor.score[at] > 1 else members[:0]
     # While an alert waits out `keep_firing_for`, what caused it is still what the visitor came for.
     open_causes = (i.causes for i in _incidents_of(scene, monitor.name, group) if i.ended_at is None)
@@ -184,12 +187,10 @@ def _series(
     panels = []
     for place, trace in zip(places, traces, strict=True):
         key, unit = roll.keys[place], roll.units[place]
-        edges = bands.expected, bands.lower, bands.upper, bands.alerts_below, bands.alerts_above
-        expected, lower, upper, below, above = (_finite(edge[place]) for edge in edges)
-        reading = Cause(
-            key, unit, float(bands.value[place]), expected, lower, upper, bool(bands.broken[place])
-        )
-        panels.append(Panel("series", key, Plot(trace, window, unit), reading, place in blamed, below, above))
+        expected, lower, upper = (_finite(edge[place]) for edge in (bands.expected, bands.lower, bands.upper))
+        value, broken = float(bands.value[place]), bool(bands.broken[place])
+        reading = Cause(key, unit, value, expected, lower, upper, broken)
+        panels.append(Panel("series", key, Plot(trace, window, unit), reading, place in blamed))
     return {
         "standing": _standing(monitor, at),
         "score": Panel(*lines[0], Plot(score, window)),

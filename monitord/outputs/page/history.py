@@ -21,14 +21,15 @@ PASSING_LINES = 96
 MOST_CLIPS = 40
 SPAN_S = 26 * 3600
 _MOST_ALERTING = 12  # groups of one monitor that are followed at once; the first to fire have them
-_MIDDLE_S, _MIDDLE_STEP_S, _OLD_STEP_S = 7200, 40, 480
+_BUCKETS_AN_OCTAVE = 48  # between one age and twice that
+_LONGEST_STEP_S = 512
 _GLIMPSE_VALUES = 500_000
 _BATCH_ROWS = 60
 
 
 def _thin(trace: Trace) -> Floats:
     age_s = trace.end[-1] - trace.end
-    step_s = np.where(age_s < _MIDDLE_S, _MIDDLE_STEP_S, _OLD_STEP_S)
+    step_s = 2 ** np.floor(np.log2(np.clip(age_s / _BUCKETS_AN_OCTAVE, 2**-7, _LONGEST_STEP_S)))
     return np.where(age_s < SPAN_S, trace.start // step_s * step_s, np.nan)
 
 
@@ -57,8 +58,7 @@ class History:
         for name, monitor in view.monitors.items():
             if len(self._standing[name]) < len(monitor.roll.keys) + len(monitor.roll.group_keys):
                 self._want(name, self._alerting(monitor), alerting=True)
-        if self._moved:
-            self._refollow()
+        self._refollow()
         times = np.array([view.time])
         for name, monitor in view.monitors.items():
             self._tapes[name].record(monitor, times, monitor.score[None], monitor.bands.value[None])
@@ -69,6 +69,7 @@ class History:
             return [Trace().pick([line]) for line in lines]
         if incident is None:
             self._want(monitor, lines, alerting=False)
+            self._refollow()
         return [self._tapes[monitor].trace(line, incident) for line in lines]
 
     def _share_out(self, rolls: dict[str, Roll]) -> None:
@@ -125,6 +126,8 @@ class History:
             self._passing = dict(ranked[-PASSING_LINES:])
 
     def _refollow(self) -> None:
+        if not self._moved:
+            return
         self._moved = False
         for name, tape in self._tapes.items():
             tape.follow(chain(self._standing[name], (line for owner, line in self._passing if owner == name)))
