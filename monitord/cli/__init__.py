@@ -6,6 +6,7 @@ Command modules import nothing heavy at the top, so that `monitord --help` and s
 import os
 import sys
 
+from monitord.cli import launch
 from monitord.errors import UserError
 
 _BLAS_THREADS = ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
@@ -16,6 +17,9 @@ def main() -> None:
     for name in _BLAS_THREADS:
         os.environ.setdefault(name, "1")
     try:
+        if launch.HANDOVER in os.environ:
+            launch.resume()
+            return
         from monitord.cli.app import app
 
         try:

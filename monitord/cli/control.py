@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from monitord.cli.run import duration
+from monitord.cli.launch import duration
 from monitord.errors import UserError
 
 Monitor = Annotated[str, Argument(metavar="MONITOR")]

@@ -1,36 +1,14 @@
 """`run` and `check`."""
 
-import re
 import signal
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Option
 
+from monitord.cli.launch import start_afresh
 from monitord.errors import UserError
-
-if TYPE_CHECKING:
-    from monitord.series import Shard
-    from monitord.settings import Duration
-
-
-def duration(option: str, text: str) -> "Duration":
-    from monitord.settings import Duration
-
-    try:
-        return Duration.parse(text)
-    except ValueError as error:
-        raise UserError(f"{option}: {error}") from None
-
-
-def _shard(text: str) -> "Shard":
-    from monitord.series import Shard
-
-    match = re.fullmatch(r"(\d{1,6})/(\d{1,6})", text)
-    if not match or int(match[1]) >= int(match[2]):
-        raise UserError("--shard is I/N, with I from 0 to N - 1: three shards are 0/3, 1/3 and 2/3")
-    return Shard(int(match[1]), int(match[2]))
 
 
 def run(
@@ -49,14 +27,9 @@ def run(
 ) -> None:
     """Start the daemon. SIGHUP reloads its config."""
     signal.signal(signal.SIGHUP, signal.SIG_IGN)  # until there is a config to reload
-    from monitord.daemon import daemon
-    from monitord.outputs.journal import log_to_stderr
-
-    every = None if interval is None else duration("--interval", interval)
-    given = {"listen": listen, "interval": every, "state_dir": state_dir}
-    overrides = {key: value for key, value in given.items() if value is not None}
-    log_to_stderr()
-    daemon.run(daemon.Options(config, overrides, record, _shard(shard)))
+    paths = {"config": config, "state_dir": state_dir, "record": record}
+    words = {"listen": listen, "interval": interval, "shard": shard}
+    start_afresh({name: str(path) if path else None for name, path in paths.items()} | words)
 
 
 def check(file: Annotated[Path, Argument(metavar="FILE")]) -> None:

@@ -17,6 +17,7 @@ class Shipped(StrEnum):
     RULES = "rules"
     SCRAPE = "scrape"
     DASHBOARD = "dashboard"
+    PROVIDER = "provider"
     SCHEMA = "schema"
 
 
@@ -24,9 +25,10 @@ _FILES = {
     Shipped.CONFIG: "config/monitord.yaml",
     Shipped.NOVELTY: "config/novelty.yaml",
     Shipped.UNIT: "systemd/monitord.service",
-    Shipped.RULES: "config/prometheus/rules.yml",
-    Shipped.SCRAPE: "config/prometheus/prometheus.yml",
+    Shipped.RULES: "config/prometheus/rules.yaml",
+    Shipped.SCRAPE: "config/prometheus/scrape.yaml",
     Shipped.DASHBOARD: "config/grafana/dashboard.json",
+    Shipped.PROVIDER: "config/grafana/provider.yaml",
 }
 
 

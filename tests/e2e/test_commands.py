@@ -26,14 +26,17 @@ def fleet(tmp_path):
 def test_a_new_level_is_accepted_at_once_on_command(fleet):
     running, levels = fleet
     assert re.search(r"latency_seconds\S+ +\S+ ms +\S+ ms +above \S+ ms", running.ask("status"))
-    levels.update({A: 2, B: 2})
+    levels.update({A: 0.2, B: 0.2})
     running.wait_state("firing", instance="a")
     running.wait_state("firing", instance="b")
-    assert re.search(r'app\{instance="a"\} +firing .* s, expected \S+ ms', running.ask("status", "app"))
+    assert re.search(r'app\{instance="a"\} +firing .* ms, expected \S+ ms', running.ask("status", "app"))
+    del levels[A]  # the command must not depend on the very latest sample
+    running.wait("series_value", None, instance="a")
     assert "Resolved: incident" in running.ask("accept", "app", "--group", "instance=a")
+    levels[A] = 0.2
     running.wait_ticks(20)
     assert [running.value("alert_firing", instance=name) for name in "ab"] == [0, 1]
-    assert running.value("series_expected", instance="a") == pytest.approx(2, rel=0.05)
+    assert running.value("series_expected", instance="a") == pytest.approx(0.2, rel=0.05)
     assert 'app{instance="a"}: resolved, accepted' in running.log
     [monitor] = running.status("--limit", "1")["monitors"]
     assert monitor["group_counts"] == {"firing": 1, "ok": 1}

@@ -1,6 +1,7 @@
 """`run --record`, then `replay`."""
 
 import csv
+import math
 
 import pytest
 
@@ -14,7 +15,7 @@ def test_a_replay_of_the_recording_gives_the_live_verdicts(tmp_path):
     def follow(state):
         while True:
             now = {s.name.removeprefix("monitord_"): s for s in running.samples()}
-            score = now["anomaly_score"].value if "anomaly_score" in now else None
+            score = now["anomaly_score"].value if "anomaly_score" in now else math.nan
             live[now["last_tick_timestamp_seconds"].value] = score, now["alert_firing"].value
             if now["monitor_state"].labels["state"] == state:
                 return
@@ -39,4 +40,4 @@ def test_a_replay_of_the_recording_gives_the_live_verdicts(tmp_path):
     assert len(live) > 10
     for time, (score, firing) in live.items():
         assert float(rows[time]["firing"]) == firing
-        assert (float(rows[time]["score"]) if rows[time]["score"] else None) == pytest.approx(score, rel=1e-4)
+        assert float(rows[time]["score"] or "nan") == pytest.approx(score, rel=1e-4, nan_ok=True)

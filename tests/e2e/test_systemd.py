@@ -28,8 +28,11 @@ for group in . init.scope app.slice app.slice/monitord.service; do
     mkdir -p /sys/fs/cgroup/systemd/$group
     ln -s /dev/null /sys/fs/cgroup/systemd/$group/cgroup.procs
 done
-export XDG_RUNTIME_DIR=/run/user XDG_CONFIG_HOME=/run/state XDG_STATE_HOME=/run/state SYSTEMD_UNIT_PATH=/run/test
-exec "$2" --user --unit=test.target --log-target=console
+export XDG_RUNTIME_DIR=/run/user XDG_CONFIG_HOME=/run/state XDG_STATE_HOME=/run/state
+export SYSTEMD_UNIT_PATH=/run/test
+# Not by exec: as process 1 it would take itself for the system's manager.
+"$2" --user --unit=test.target --log-target=console &
+wait
 """
 NAMESPACES = ["-m", "-n", "-p", "-f", "-i", "-u", "--mount-proc", "--kill-child"]
 
@@ -61,7 +64,7 @@ def test_the_unit_starts_reloads_is_restarted_by_its_watchdog_and_stops(tmp_path
     (units / UNIT.name).write_text(f"{local_unit()}{extra}StandardOutput=append:/run/test/log\n")
 
     def inside(*words):
-        argv = [nsenter, "-t", str(manager.pid), "-m", "-n", "-p", *map(str, words)]
+        argv = [nsenter, "-t", str(shell.pid), "-m", "-n", "-p", *map(str, words)]
         return subprocess.run(
             argv, capture_output=True, text=True, env=os.environ | {"XDG_RUNTIME_DIR": "/run/user"}
         )
@@ -75,8 +78,9 @@ def test_the_unit_starts_reloads_is_restarted_by_its_watchdog_and_stops(tmp_path
     argv = [unshare, *NAMESPACES, "sh", "-c", BOOT, "boot", units, systemd]
     with process(argv, tmp_path / "systemd.log") as outer:
         try:
-            [manager] = wait_for(psutil.Process(outer.pid).children)
-            wait_for(lambda: manager.name() == "systemd" and shown("LoadState") == "loaded", 20)
+            [shell] = wait_for(psutil.Process(outer.pid).children)
+            wait_for(lambda: shown("LoadState") == "loaded", 20)
+            [manager] = shell.children()
             assert systemctl("start").returncode == 0, (tmp_path / "systemd.log").read_text()
             assert shown("StatusText") == "Serving http://127.0.0.1:29617"
             status = [sys.executable, "-m", "monitord", "status", "--state-dir", "/run/state/monitord"]
