@@ -24,7 +24,6 @@ class Audience:
     def __init__(self, live: Live, ticking: Callable[[], bool]) -> None:
         self._live, self._ticking = live, ticking
         self._history, self._pusher, self._notices = History(), Pusher(), Notices()
-        self._external_url = ""
         self.port = 0  # the one that was bound
         self.close = self._pusher.close
         live.listeners.append(self._tell)
@@ -36,9 +35,10 @@ class Audience:
         own_url = (
             f"{'https' if config.web.tls else 'http'}://{f'[{host}]' if ':' in host else host}:{self.port}"
         )
-        self._external_url = config.external_url or own_url
+        external_url = config.external_url or own_url
+        self._notices = Notices(external_url)
         labels = {"job": "monitord", "instance": f"{hostname}:{self.port}"} | config.external_labels
-        self._pusher.configure(config.alertmanagers, labels, self._external_url)
+        self._pusher.configure(config.alertmanagers, labels, external_url)
 
     def scene(self) -> Scene:
         live = self._live
@@ -57,5 +57,5 @@ class Audience:
         self._history.record(view, self._live.config.interval)
 
     def _samples(self) -> Iterator[Sample]:
-        yield from self._notices.samples(self._live.view(), self._external_url)
+        yield from self._notices.samples(self._live.view())
         yield from self._pusher.samples()

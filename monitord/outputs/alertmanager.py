@@ -79,6 +79,8 @@ class Pusher:
             return
         for task in self._tasks:
             task.cancel()
+        if not endpoints:
+            self._alerts = {}
         self.replicas, self._tasks, self._seen = [Replica(endpoint) for endpoint in endpoints], {}, None
         for replica in self.replicas:
             news = asyncio.Event()
@@ -88,22 +90,21 @@ class Pusher:
         if not self.replicas or view.incidents == self._seen:
             return
         self._seen, known, now = view.incidents, self._alerts, time.monotonic()
-        alerts = {key: a for key, a in known.items() if now < a.forget_at < math.inf}
-        for incident in view.incidents:
+        # A resolution is repeated even if the engine has already dropped its incident.
+        latest = {key: alert.incident for key, alert in known.items() if now < alert.forget_at < math.inf}
+        latest |= {(incident.monitor, incident.group): incident for incident in view.incidents}
+        self._alerts, lately = {}, time.time() - _RESOLVED_S
+        for incident in self._bounded(list(latest.values())):
             key, ended_at = (incident.monitor, incident.group), incident.ended_at
-            old = known.get(key)
-            if old and old.incident.id == incident.id:
+            forget_at = math.inf if ended_at is None else now + _RESOLVED_S
+            if (old := known.get(key)) and old.incident.id == incident.id:
                 # The labels are the alert's identity, so it keeps them through a reload.
-                alerts[key] = _Alert(incident, old.labels, old.forget_at)
-                if ended_at is not None and old.incident.ended_at is None:
-                    alerts[key] = alerts[key]._replace(forget_at=now + _RESOLVED_S)
-            elif incident.monitor in view.monitors and (
-                ended_at is None or ended_at > time.time() - _RESOLVED_S
-            ):
+                self._alerts[key] = _Alert(incident, old.labels, min(old.forget_at, forget_at))
+            elif incident.monitor in view.monitors and (ended_at is None or ended_at > lately):
                 labels = alert_labels(incident, view.monitors[incident.monitor].settings)
-                identity = {**self._labels, **labels, "alertname": ALERT_NAME}
-                alerts[key] = _Alert(incident, identity, math.inf if ended_at is None else now + _RESOLVED_S)
-        self._alerts = self._bounded(alerts)
+                self._alerts[key] = _Alert(
+                    incident, {**self._labels, **labels, "alertname": ALERT_NAME}, forget_at
+                )
         for news in self._tasks.values():
             news.set()
 
@@ -127,17 +128,15 @@ class Pusher:
                 late.cancel()
             await asyncio.wait(self._tasks)
 
-    def _bounded(self, alerts: dict[tuple[str, str], _Alert]) -> dict[tuple[str, str], _Alert]:
-        """Resolutions go first, since those alerts run out by themselves; then the newest alerts."""
-        left_out = 0
-        if len(alerts) > MAX_ALERTS:
-            ranked = sorted(alerts.items(), key=lambda item: (-item[1].forget_at, item[1].incident.id))
-            alerts = dict(ranked[:MAX_ALERTS])
-            left_out = sum(alert.incident.ended_at is None for _, alert in ranked[MAX_ALERTS:])
+    def _bounded(self, incidents: list[Incident]) -> list[Incident]:
+        """Resolutions are the first to be left out, since those alerts run out by themselves."""
+        if len(incidents) > MAX_ALERTS:
+            incidents.sort(key=lambda incident: (-(incident.ended_at or math.inf), incident.id))
+        left_out = sum(incident.ended_at is None for incident in incidents[MAX_ALERTS:])
         if left_out and not self.left_out:
             log.error("more than %d alerts are firing; the newest are not pushed to Alertmanager", MAX_ALERTS)
         self.left_out = left_out
-        return alerts
+        return incidents[:MAX_ALERTS]
 
     async def _serve(self, replica: Replica, news: asyncio.Event) -> None:
         resend_s = replica.endpoint.interval or _RESEND_S

@@ -1,6 +1,6 @@
 """What an alert is called and what it says, whether monitord pushes it or a Prometheus rule raises it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable
 
 from monitord.engine.settings import MonitorSettings
 from monitord.engine.view import Incident, View
@@ -28,14 +28,17 @@ class Notices:
     exported, so that an incident is one series.
     """
 
-    def __init__(self) -> None:
-        self._causes: dict[int, str] = {}
+    def __init__(self, external_url: str = "") -> None:
+        self._external_url = external_url
+        self._samples: dict[int, Sample] = {}
 
-    def samples(self, view: View, external_url: str) -> Iterator[Sample]:
-        firing = [i for i in view.incidents if i.ended_at is None and i.monitor in view.monitors]
-        self._causes = {i.id: self._causes.get(i.id) or i.describe()[:_LONGEST_CAUSES] for i in firing}
-        for incident in firing:
-            labels = alert_labels(incident, view.monitors[incident.monitor].settings)
-            labels["monitord_causes"] = self._causes[incident.id]
-            labels["monitord_page"] = incident_url(external_url, incident)
-            yield Sample("monitord_incident_start_timestamp_seconds", incident.started_at, labels)
+    def samples(self, view: View) -> Iterable[Sample]:
+        firing = (i for i in view.incidents if i.ended_at is None and i.monitor in view.monitors)
+        self._samples = {i.id: self._samples.get(i.id) or self._sample(i, view) for i in firing}
+        return self._samples.values()
+
+    def _sample(self, incident: Incident, view: View) -> Sample:
+        labels = alert_labels(incident, view.monitors[incident.monitor].settings)
+        labels["monitord_causes"] = incident.describe()[:_LONGEST_CAUSES]
+        labels["monitord_page"] = incident_url(self._external_url, incident)
+        return Sample("monitord_incident_start_timestamp_seconds", incident.started_at, labels)

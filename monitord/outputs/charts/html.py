@@ -10,10 +10,12 @@ from urllib.parse import urlencode
 
 import jinja2
 from markupsafe import Markup
+from msgspec.structs import replace
 
 from monitord import __version__
+from monitord.engine.view import Cause
 from monitord.outputs.charts.chart import SIDE, span_of
-from monitord.series import split_key
+from monitord.series import make_key, split_key
 from monitord.units import quantity, quantity_range
 
 _STYLE = (files(__package__) / "templates" / "style.css").read_text(encoding="utf-8")
@@ -47,6 +49,26 @@ def expectation(lower: float | None, upper: float | None, unit: str) -> str:
     return "" if upper is None else f"expected at most {quantity(upper, unit)}"
 
 
+def within(cause: Cause, group: str) -> Cause:
+    """Without the labels that its group's name already shows."""
+    name, labels = split_key(cause.series)
+    shared = split_key(group)[1]
+    return replace(cause, series=make_key(name, {k: v for k, v in labels.items() if k not in shared}))
+
+
+def value_text(reading: Cause) -> str:
+    """With as many digits as it takes to tell it from its band.
+
+    >>> value_text(Cause("x", "", 1000000.25, None, 1000000.1, 1000000.2))
+    '1,000,000.25'
+    """
+    if math.isnan(reading.value):
+        return "no value"
+    edges = (edge for edge in (reading.lower, reading.upper) if edge is not None)
+    detail = max((abs(reading.value - edge) for edge in edges), default=0.0)
+    return quantity(reading.value, reading.unit, detail / 10)
+
+
 def score_text(score: float | None) -> str:
     """Never rounded onto the wrong side of the threshold.
 
@@ -77,7 +99,8 @@ def _environment() -> jinja2.Environment:
     environment.filters.update(
         moment=moment,
         duration=duration,
-        quantity=quantity,
+        within=within,
+        value=value_text,
         score=score_text,
         split_key=split_key,
         span_of=span_of,

@@ -42,8 +42,9 @@ class Clip:
     def extend(self, whole: Trace) -> None:
         during = whole.between(self.since, self.until)
         for line, trace in self.traces.items():
-            fresh = during.after(trace.end[-1]) if len(trace.end) else during
-            self.traces[line] = trace.then(fresh.pick([line])).fitted(_CLIP_BUCKETS)
+            if line in whole.lines:
+                fresh = during.after(trace.end[-1]) if len(trace.end) else during
+                self.traces[line] = trace.then(fresh.pick([line])).fitted(_CLIP_BUCKETS)
 
 
 class _Rows(NamedTuple):

@@ -79,8 +79,10 @@ class Trace(NamedTuple):
         return math.ldexp(1, math.ceil(math.log2(max((self.end[-1] - self.start[0]) / (most - 2), 1e-3))))
 
     def fitted(self, most: int) -> "Trace":
-        """In at most so many buckets."""
-        return self if len(self.start) <= most else self.merged(self.start // self.fitting_step_s(most))
+        """In at most so many buckets. Once some hold several samples, all are made as wide."""
+        if len(self.start) <= most and (self.start == self.end).all():
+            return self
+        return self.merged(self.start // self.fitting_step_s(most))
 
     def _rows(self, rows: slice) -> "Trace":
         return Trace(self.lines, self.start[rows], self.end[rows], self.cells[rows])

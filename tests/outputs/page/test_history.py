@@ -1,6 +1,9 @@
 import tracemalloc
 
 import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from monitord.outputs.charts.trace import HIGH, WORST, Line
 from monitord.outputs.page.history import SPAN_S, History
@@ -39,8 +42,9 @@ def test_a_clock_that_steps_back_leaves_the_history_in_order():
     assert (np.diff(trace.start) >= 0).all() and trace.end[-1] == stage.time
 
 
-def test_a_group_of_a_large_fleet_is_recorded_from_before_it_alerted():
-    stage = Stage(fleet_keys(2000), by=("instance",)).run(100).fault(3000)
+@pytest.mark.parametrize("for_s", [0, 15])
+def test_a_group_of_a_large_fleet_is_recorded_from_before_it_alerted(for_s):
+    stage = Stage(fleet_keys(2000), by=("instance",), for_=for_s).run(100).fault(3000)
     latency, *_, score = stage.json("incident", id="1")["panels"]
     assert latency["key"] == 'app.latency{instance="web-1500"}'
     assert [round(value, -2) for value in latency["history"]["max"][-25:]] == [100] * 5 + [1000] * 10 + [
@@ -73,3 +77,29 @@ def test_memory_stays_within_a_few_megabytes_when_a_whole_fleet_fires():
     held = tracemalloc.get_traced_memory()[0]
     tracemalloc.stop()
     assert held < 8 * 2**20
+
+
+@settings(max_examples=25)
+@given(st.integers(0, 2**32 - 1))
+def test_every_page_can_be_drawn_whatever_happens(seed):
+    rng, everything = np.random.default_rng(seed), fleet_keys(90)
+    stage = Stage(everything, by=("instance",)).run(50)
+    for _ in range(12):
+        match rng.integers(6):
+            case 0:
+                stage.keys = [key for key in everything if rng.random() < 0.7][: rng.integers(200)]
+                stage.levels = np.full(len(stage.keys), 100.0)
+            case 1:
+                stage.time += rng.choice([-(10**6), -40, -5, 300, 10**6])
+            case 2:
+                stage.configure(by=("instance",) * int(rng.integers(2)), for_=int(rng.choice([0, 15])))
+            case 3:
+                stage.engine.reset("app")
+            case _:
+                odd = rng.random(len(stage.keys)) < rng.choice([0.02, 0.9])
+                stage.levels = np.where(odd, rng.choice([1e3, -1e308, np.inf, np.nan]), 100.0)
+        view = stage.run(rng.choice([0, 1, 5, 40])).engine.view()
+        group = rng.choice([*view.monitors["app"].roll.group_keys, ""])
+        number = str(view.incidents[-1].id if view.incidents else 1)
+        for page in ("overview", "monitor", "incident"):
+            assert stage.get(page, name="app", group=group, id=number).status in (200, 404)
