@@ -19,7 +19,8 @@ _HARMLESS = re.compile(r"[\w.*?\[\]-]{1,60}")
 _HINTS = {
     "cannot start any token": "indent with spaces, and quote a value that starts with @ or %",
     "alphabetic or numeric": "quote a value that starts with * or &",
-    "mapping values are not allowed": "check the indentation, and quote a value that holds ': '",
+    "mapping values are not allowed": "check the indentation and the spaces; quote a value that holds ': '",
+    "<document start>": "check the indentation, and that a space follows each key's colon",
     "expected key": "check the indentation, and quote a value that starts with [ or {",
     "expected node content": "quote a value that starts with [ or {",
     "expected ','": "close the bracket, and quote a value that holds any of [ ] { } ,",
@@ -67,6 +68,10 @@ def parse(data: bytes) -> Node:
         unclosed = "end of stream" in problem or "expected ','" in problem or "expected ':'" in problem
         mark = error.context_mark if unclosed and error.context_mark else error.problem_mark
         hint = next((f"; {hint}" for words, hint in _HINTS.items() if words in problem), "")
+        if (at := data.find(b":\xc2\xa0")) >= 0:
+            raise Fault(
+                data.count(b"\n", 0, at) + 1, "a no-break space follows a colon; type it again"
+            ) from None
         raise Fault(mark.line + 1 if mark else 1, f"not valid YAML: {problem}{hint}") from None
     except yaml.reader.ReaderError as error:
         line = data.count(b"\n", 0, error.position) + 1

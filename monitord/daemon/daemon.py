@@ -25,6 +25,7 @@ from monitord.daemon.live import Live
 from monitord.daemon.notify import feed_watchdog, notify, notify_reloading
 from monitord.daemon.ticker import Ticker
 from monitord.engine.engine import Engine
+from monitord.engine.settings import EngineSettings
 from monitord.errors import UserError
 from monitord.outputs.connections import listen
 from monitord.outputs.families import Sample
@@ -35,6 +36,8 @@ from monitord.series import Shard
 from monitord.state.directory import default_directory, locked
 
 log = logging.getLogger(__name__)
+
+_ENGINE_KEYS = (*EngineSettings.__struct_fields__, "sources")
 
 
 class Options(NamedTuple):
@@ -150,12 +153,16 @@ class Daemon:
         notify_reloading()
         live, old = self.live, self.live.config
         try:
+            if (path := self._options.config) and path.is_file() and not path.stat().st_size:
+                raise UserError(f"{path} is empty, as if it were still being written")
             config, access = self._options.read()
             if (config.listen, config.state_dir) != (old.listen, old.state_dir):
                 log.warning("a new listen or state_dir takes effect only at a restart")
                 config = replace(config, listen=old.listen, state_dir=old.state_dir)
-            engine = live.engine if config == old else self._options.engine(config)
-            ended = [] if config == old else engine.restore(live.engine.snapshot())
+            engine, ended = live.engine, []
+            if any(getattr(config, key) != getattr(old, key) for key in _ENGINE_KEYS):
+                engine = self._options.engine(config)
+                ended = engine.restore(live.engine.snapshot())
         except Exception as error:
             reason = str(error) if isinstance(error, UserError) else blame(error)
             log.error("the reload failed, and the old config stays: %s", reason)
@@ -163,6 +170,7 @@ class Daemon:
             live.changed([])
         else:
             self._loaded, self._loaded_at = True, time.time()
+            live.keeper.keep_previous(old.monitors.keys() - config.monitors.keys())
             live.replace(config, engine)
             self.server.configure(access)
             live.changed(ended)

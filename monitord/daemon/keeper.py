@@ -47,7 +47,18 @@ class Keeper:
             return new_engine(), []
         self.backfills = set(saved.backfills)
         log.info("restored %s", self._path)
+        self.keep_previous(saved.snapshot.record.monitors.keys() - engine.snapshot().record.monitors.keys())
         return engine, ended
+
+    def keep_previous(self, dropped: set[str]) -> None:
+        """A start or a reload with the wrong config must not cost weeks of learning."""
+        previous = self._path.with_name(f"{FILE_NAME}.previous")
+        if dropped and self._path.exists():
+            with contextlib.suppress(OSError):
+                previous.unlink(missing_ok=True)
+                previous.hardlink_to(self._path)
+                names = ", ".join(sorted(dropped))
+                log.warning("the config no longer has the monitors %s; %s keeps their state", names, previous)
 
     def save_soon(self) -> None:
         """Something happened that a crash should not undo."""

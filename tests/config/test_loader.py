@@ -98,6 +98,7 @@ monitors:
     ("old", "new", "line", "words"),
     [
         ("interval:", "intervall:", 1, "did you mean 'interval'"),
+        (": 5s", ":\xa05s", 1, "no-break space"),
         ("5s", "5", 1, "like 250ms, 5s"),
         ("5s", "1ms", 1, "at least 10ms"),
         ("127.0.0.1:29617", "29617", 2, "listen must look like"),

@@ -12,7 +12,11 @@ def test_a_broken_file_changes_nothing_and_a_new_threshold_keeps_what_was_learne
     gauges = Gauges({"load": 10})
     with web_service(body=gauges) as service, daemon(tmp_path, scraping(service)) as running:
         running.wait_state("ok")
-        for broken in ("monitors: {app: {fro: 1s}}", scraping(service, web={"bearer_token_file": "absent"})):
+        for broken in (
+            "",
+            "monitors: {app: {fro: 1s}}",
+            scraping(service, web={"bearer_token_file": "absent"}),
+        ):
             running.reload(broken)
             assert running.value("config_last_reload_successful") == 0
         assert "monitord.yaml:1: monitors.app: unknown key 'fro'; did you mean 'for'?" in running.log

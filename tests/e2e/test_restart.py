@@ -110,3 +110,13 @@ def test_a_disk_that_takes_no_more_stops_neither_alerts_nor_later_writes(tmp_pat
     assert running.log.count("monitoring goes on") == 2
     assert read(running.state_dir / "state.bin").snapshot.record.incidents
     assert {line.count(",") for line in (tmp_path / "r.csv").read_text().splitlines()} == {100}
+
+
+def test_a_start_with_the_wrong_config_leaves_a_way_back(tmp_path):
+    with daemon(tmp_path, "{interval: 10ms, monitors: {mine: {}}}") as running:
+        running.wait("monitor_ready")
+    with daemon(tmp_path, "") as running:
+        assert "no longer has the monitors mine" in running.log
+    (running.state_dir / "state.bin.previous").replace(running.state_dir / "state.bin")
+    with daemon(tmp_path, "monitors: {mine: {}}") as running:
+        assert running.value("monitor_ready") == 1
