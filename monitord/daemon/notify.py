@@ -1,20 +1,25 @@
 """systemd's notification protocol and watchdog; see sd_notify(3)."""
 
 import asyncio
-import contextlib
+import logging
 import os
+import re
 import socket
 import time
 from collections.abc import Callable
 
+log = logging.getLogger(__name__)
+
 
 def notify(*assignments: str) -> None:
-    if address := os.environ.get("NOTIFY_SOCKET"):
-        with contextlib.suppress(OSError), socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as sender:
+    if not (address := os.environ.get("NOTIFY_SOCKET")):
+        return
+    try:
+        with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as sender:
             sender.setblocking(False)
-            sender.sendto(
-                "\n".join(assignments).encode(), "\0" + address[1:] if address[0] == "@" else address
-            )
+            sender.sendto("\n".join(assignments).encode(), re.sub("^@", "\0", address))
+    except OSError as error:
+        log.warning("cannot tell systemd %s: %s", assignments[0], error.strerror)
 
 
 def notify_reloading() -> None:
