@@ -77,6 +77,17 @@ class Forecast(NamedTuple):
     expected: Floats
     sigma: Floats  # positive; NaN while the series is being learned
     slack: Floats  # a departure no larger than this is noise, such as one step of the series' resolution
+    sides: Floats | None = None  # [side, series]: σ above and below, where a precedent makes one wider
+
+    def sided(self) -> Floats:
+        return np.array([self.sigma, self.sigma]) if self.sides is None else self.sides
+
+
+class Margin(NamedTuple):
+    """How far above its usual hourly peak `auto` puts a threshold, in logarithms."""
+
+    fixed: float
+    spreads: float
 
 
 class Rows(NamedTuple):
@@ -85,9 +96,10 @@ class Rows(NamedTuple):
     step_s: Floats  # [row]: the time that each row stands for
     values: Floats  # NaN where missing
     known: Bools  # present, and its series is past its warm-up
-    z: Floats  # (value - expected) / sigma; 0 where not known
+    z: Floats  # (value - expected) / σ of that side; 0 where not known
     matters: Bools  # known, in a harmful direction, and beyond the slack
     forecast: Forecast
+    thresholds: Floats | None = None  # [test, group]: those in force, in units of the detector's own
 
 
 class Block(NamedTuple):
@@ -99,3 +111,12 @@ class Block(NamedTuple):
     weight_s: Floats  # [series]: the time that one sample stands for
     forecast: Forecast  # the one that it was scored with
     alarmed: Bools  # [row, group]: anomalous or firing
+    seen: Floats | None = None  # the values with those held back, if any are
+    for_rows: int = 1  # how many anomalous rows on end it takes to fire
+
+
+def mean_of(values: Floats) -> tuple[Floats, Floats]:
+    """The mean and the number of each series' samples; 0 and 0 where it has none."""
+    present = values == values
+    count = present.sum(axis=0, dtype=np.float64)
+    return values.sum(axis=0, where=present) / np.maximum(count, 1), count

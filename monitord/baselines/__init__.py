@@ -2,5 +2,6 @@
 
 from monitord.baselines.fixed import FixedSettings
 from monitord.baselines.rolling import RollingSettings
+from monitord.baselines.seasonal import SeasonalSettings
 
-AnyBaseline = RollingSettings | FixedSettings
+AnyBaseline = SeasonalSettings | RollingSettings | FixedSettings

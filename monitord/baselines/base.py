@@ -10,15 +10,15 @@ from monitord.settings import Settings
 
 class Baseline(Protocol):
     def forecast(self, time: float) -> Forecast:
-        """For the block that starts at `time`. Changes nothing."""
+        """For the block that starts at `time`. It comes before any other call for that block."""
 
     def learn(self, block: Block) -> None: ...
 
     def level(self) -> Floats:
         """The part of each expected value that does not depend on the time."""
 
-    def shift(self, slots: Ints, by: Floats) -> None:
-        """Move some series' level at once."""
+    def shift(self, slots: Ints, by: Floats, variance: Floats) -> None:
+        """Move some series' level at once, and give them at least this variance."""
 
 
 class BaselineSettings(Settings, frozen=True, tag_field="type"):

@@ -46,5 +46,5 @@ class Fixed:
     def level(self) -> Floats:
         return self.forecast(0.0).expected
 
-    def shift(self, slots: Ints, by: Floats) -> None:
+    def shift(self, slots: Ints, by: Floats, variance: Floats) -> None:
         """It stays as it was written."""

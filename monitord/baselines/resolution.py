@@ -3,11 +3,11 @@
 import numpy as np
 
 from monitord.rows import Block, Forecast, Layout
-from monitord.series import Floats
+from monitord.series import Bools, Floats
 from monitord.slots import Slots
 
 _SIGMAS_PER_STEP = 3.0
-_SIGMAS_PER_MIN_CHANGE = 6.0
+_SIGMAS_PER_MIN_CHANGE = 20.0  # on a quiet series, the smallest change that matters is far out
 _ROUNDING = 2.0**-50  # a few units in the last place of a float
 _NEVER_VARIED = 1e-12  # relative: rounding that has been through a few sums and a division
 _SMALLEST_SIGMA = 1e-100
@@ -32,6 +32,12 @@ class Resolution(Slots):
         finest = steps.min(axis=0, where=returning, initial=np.inf)
         np.copyto(self.step, finest, where=np.where(self.step > 0, finest < self.step, finest < np.inf))
         self.last = values[-1].copy()
+
+    def unscaled(self, block: Block, variance: Floats) -> Bools:
+        """The series that have no σ to clip this block by: still warming up, or just leaving a constant."""
+        sigma = block.forecast.sigma
+        leaving = np.abs(block.values[-1] - block.forecast.expected) > sigma
+        return (sigma != sigma) | (leaving & (block.forecast.slack == 0) & (variance < sigma * sigma))  # type: ignore[no-any-return]
 
     def floored(self, expected: Floats, variance: Floats) -> Forecast:
         min_change = self._layout.min_change

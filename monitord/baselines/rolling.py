@@ -31,14 +31,17 @@ class Rolling:
         return self._resolution.floored(self._stats.mean.copy(), self._stats.variance)
 
     def learn(self, block: Block) -> None:
-        expected, reach = block.forecast.expected, _CLIP_SIGMAS * block.forecast.sigma
-        clipped = np.fmin(np.fmax(block.values, expected - reach), expected + reach)
+        expected, free = block.forecast.expected, self._resolution.unscaled(block, self._stats.variance)
+        reach = np.where(free, np.inf, _CLIP_SIGMAS * block.forecast.sigma)
         self._stats.forget(block.span_s, self._memory_s)
-        self._stats.update(np.where(np.isnan(block.values), np.nan, clipped), block.weight_s)
+        self._stats.update(
+            np.minimum(np.maximum(block.values, expected - reach), expected + reach), block.weight_s
+        )
         self._resolution.learn(block)
 
     def level(self) -> Floats:
         return self._stats.mean
 
-    def shift(self, slots: Ints, by: Floats) -> None:
+    def shift(self, slots: Ints, by: Floats, variance: Floats) -> None:
         self._stats.mean[slots] += by
+        self._stats.variance[slots] = np.maximum(self._stats.variance[slots], variance)

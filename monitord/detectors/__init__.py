@@ -2,6 +2,7 @@
 
 from typing import get_args
 
+from monitord.detectors.adaptive import AdaptiveSettings
 from monitord.detectors.base import DetectorSettings
 from monitord.detectors.dbscan import DbscanSettings
 from monitord.detectors.gaussian import GaussianSettings
@@ -15,7 +16,8 @@ from monitord.detectors.one_class_svm import OneClassSvmSettings
 from monitord.detectors.zscore import ZScoreSettings
 
 AnyDetector = (
-    GaussianSettings
+    AdaptiveSettings
+    | GaussianSettings
     | ZScoreSettings
     | MadSettings
     | IqrSettings

@@ -3,8 +3,8 @@
 from abc import ABC, abstractmethod
 from typing import NamedTuple
 
-from monitord.rows import Block, Layout, Rows
-from monitord.series import Floats
+from monitord.rows import Block, Layout, Margin, Rows
+from monitord.series import Floats, Ints
 from monitord.settings import Settings
 
 
@@ -14,7 +14,8 @@ class Evidence(NamedTuple):
     strangeness: Floats  # [row, group]: a ratio scale from 0; NaN while the detector itself is learning
     blame: Floats  # [row, series]: 0 or more; it ranks a group's series as causes
     threshold: Floats | float  # as configured; under `auto`, the least that calibration may choose
-    carry: Floats | None = None  # for `advance`
+    carry: tuple[Floats, ...] = ()  # for `advance`
+    tests: Floats | None = None  # [row, test, group]: parts of the strangeness that are calibrated apart
 
 
 class Density(NamedTuple):
@@ -31,13 +32,16 @@ class Detector(ABC):
 
     @abstractmethod
     def reach(self, rows: Rows, threshold: Floats) -> Floats:
-        """[series]: the |z| at which each series, alone, would meet its group's threshold in the last row."""
+        """[series] or [side, series]: the |z| at which a series alone would meet its group's threshold."""
 
     def advance(self, evidence: Evidence) -> None:  # noqa: B027
         """Move past the rows just scored, for a detector that adds up evidence over time."""
 
     def learn(self, block: Block) -> None:  # noqa: B027
         """For a detector that needs more than the baseline knows."""
+
+    def accept(self, slots: Ints) -> None:  # noqa: B027
+        """The baseline has taken these series' new level as normal."""
 
     def density(self, rows: Rows, threshold: Floats) -> Density | None:
         """log p(x) and log ε in the last row, for a detector that has a density."""
@@ -58,6 +62,10 @@ class DetectorSettings(Settings, frozen=True, tag_field="type"):
     def calibrated(self) -> bool:
         """Whether the threshold is `auto`."""
         raise NotImplementedError
+
+    def margins(self) -> tuple[Margin, ...]:
+        """For `auto`: one for each of its tests."""
+        return (Margin(0.5, 2.5),)
 
     def check_installed(self) -> None:
         """Raise `UserError`, saying what to install, if an extra that it needs is missing."""

@@ -60,7 +60,7 @@ class History:
 
     def learn(self, block: Block) -> Floats:
         """[row, series]: the block's residuals, NaN where they must not be learned."""
-        series, (expected, sigma, _) = self._series, block.forecast
+        series, expected, sigma = self._series, block.forecast.expected, block.forecast.sigma
         origin = self.origin(block.forecast)
         unseen = np.isnan(series.origin)
         reach = np.where(sigma == sigma, _CLIP_SIGMAS * sigma, np.inf)

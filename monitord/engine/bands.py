@@ -18,25 +18,24 @@ def bands(scorer: Scorer, scored: Scored) -> Bands:
     """
     layout, rows = scorer.layout, scored.rows
     value, blame = rows.values[-1], scored.blame[-1]
-    expected, sigma, slack = rows.forecast
-    expected = np.where(np.isnan(sigma), np.nan, expected)
+    expected = np.where(np.isnan(rows.forecast.sigma), np.nan, rows.forecast.expected)
     reach = np.minimum(scorer.detector.reach(rows, scored.threshold), _WIDEST_SIGMAS)
-    alone = np.maximum(reach * sigma, slack)
+    alone = np.maximum(reach * rows.forecast.sided(), rows.forecast.slack)  # above, below
 
     score = scored.score[-1][layout.group]
     anomalous = score > 1
     main = anomalous & (blame > 0) & (blame >= _MAIN_CAUSE * layout.peak(blame[None])[0][layout.group])
     width = np.where(main, np.minimum(alone, np.abs(value - expected) / np.fmax(score, 1)), alone)
-    lower, upper = expected - width, expected + width
-    lower = np.where((lower < 0) & (scorer.lowest() >= 0), 0.0, lower)
+    lower, upper = expected - width[1], expected + width[0]
+    lower = np.where((lower < 0) & (scorer.warmup.lowest >= 0), 0.0, lower)
     normal = np.where(anomalous & (blame > 0), np.nan, value + 0 * expected)
     lower, upper = np.fmin(lower, normal), np.fmax(upper, normal)
 
     floor = np.where(np.isfinite(layout.min), layout.min, np.nan)
     ceiling = np.where(np.isfinite(layout.max), layout.max, np.nan)
-    below = np.where(layout.fall_harms, expected - alone, np.nan)
-    below = np.where((below < 0) & (scorer.lowest() >= 0), np.nan, below)
-    above = np.where(layout.rise_harms, expected + alone, np.nan)
+    below = np.where(layout.fall_harms, expected - alone[1], np.nan)
+    below = np.where((below < 0) & (scorer.warmup.lowest >= 0), np.nan, below)
+    above = np.where(layout.rise_harms, expected + alone[0], np.nan)
     return Bands(
         value=value,
         expected=expected,

@@ -70,7 +70,7 @@ class Engine:
         `readings` is by source. One that has nothing new is left out; a series that it lacks is missing.
         """
         pace = self._pace
-        steps_s = pace.steps(times, self._settings.interval)
+        times, steps_s = pace.follow(times, self._settings.interval)
         for rows, opens in pace.chunks(times):
             expired = self._turn(float(times[rows.start])) if opens else {}
             fresh = self._intake.table(readings, rows, pace.elapsed_s)
@@ -122,6 +122,7 @@ class Engine:
             return Labelled(incident, 1.0, 1.0, False)
         scorer = self._monitors[incident.monitor].scorer
         old, scorer.tolerance = scorer.tolerance, self._incidents.tolerance(incident.monitor)
+        self._monitors[incident.monitor].reopen()
         silenced = not incident.broke_limit and incident.peak_score * incident.tolerance < scorer.tolerance
         return Labelled(incident, old, scorer.tolerance, silenced)
 

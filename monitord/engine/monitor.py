@@ -75,7 +75,7 @@ class Monitor:
 
     def close(self, pace: Pace) -> None:
         self._open(pace)
-        self.scorer.close(pace.block_rows, pace.block_span_s)
+        self.scorer.close(pace)
         self.watch.rate.age(pace.block_span_s)
         self.reopen()
 
@@ -91,7 +91,7 @@ class Monitor:
         if self._heard:
             scored = scored._replace(rows=scored.rows._replace(values=self._heard.value[None]))
         slots = np.flatnonzero(np.isin(self._layout.group, groups))
-        self.scorer.accept(slots, scored)
+        self.scorer.accept(slots, pace.block_rows, scored)
         self.reopen()
         values = scored.rows.values[-1:]
         still = self._layout.any((values < self._layout.min) | (values > self._layout.max))[0]
@@ -128,9 +128,9 @@ class Monitor:
         roll, series, groups = self._current_roll()
         scored = self._scored(pace)
         score, state = scored.score[-1], watch.alerts.state
-        progress = layout.peak(scorer.progress()[None])[0]
-        slowest = scorer.samples_left().max(initial=0.0)
-        left = slowest - layout.peak((slowest - scorer.samples_left())[None])[0]
+        progress = layout.peak(scorer.warmup.progress()[None])[0]
+        left = scorer.rows_left()  # a group is ready with the first of its series
+        left = left.max(initial=0.0) - layout.peak((left.max(initial=0.0) - left)[None])[0]
         density = scorer.detector.density(scored.rows, scored.threshold)
         judged = np.where(np.isnan(score) | (progress < 1), np.nan, 0.0)
         return MonitorView(

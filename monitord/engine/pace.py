@@ -16,23 +16,30 @@ class Pace(msgspec.Struct):
 
     last_time: float | None = None
     last_wait_s: float | None = None
+    rows_behind: int = 0
     elapsed_s: float = 0.0
     block_time: float = 0.0  # of the open block's first row
     block_rows: int = 0
     block_span_s: float = 0.0
 
-    def steps(self, times: Floats, interval_s: float) -> Floats:
-        """The time that each row stands for; the first ever stands for `interval_s`."""
-        steps, last, usual = [], self.last_time, self.last_wait_s
+    def follow(self, times: Floats, interval_s: float) -> tuple[Floats, Floats]:
+        """Each row's time, and how long it stands for; the first ever stands for `interval_s`.
+
+        A time that goes back is taken for a stray, and replaced by the latest, until many more follow it.
+        """
+        clock, steps, last, usual = [], [], self.last_time, self.last_wait_s
         for time in times.tolist():
-            if last is None or time <= last:
-                steps.append(usual or interval_s)
-            else:
+            if last is not None and time > last:
                 steps.append(min(time - last, _GAP_STEPS * usual) if usual else time - last)
-                usual = time - last
-            last = time
+                usual, self.rows_behind = time - last, 0
+            else:
+                steps.append(usual or interval_s)
+                self.rows_behind += last is not None and time < last
+            if last is None or time > last or self.rows_behind > BLOCK_ROWS:
+                last = time
+            clock.append(last)
         self.last_time, self.last_wait_s = last, usual
-        return np.array(steps)
+        return np.array(clock), np.array(steps)
 
     def chunks(self, times: Floats) -> Iterator[tuple[slice, bool]]:
         """Runs of rows within one block, each with whether it opens a new one. Call `fill` after each."""

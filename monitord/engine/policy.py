@@ -3,34 +3,120 @@
 import numpy as np
 
 from monitord.baselines.base import Baseline
-from monitord.rows import Block, Layout
+from monitord.detectors.base import Detector
+from monitord.rows import Block, Forecast, Layout, mean_of
 from monitord.series import Bools, Floats, Ints
 from monitord.slots import Slots
+from monitord.stats.welford import Welford
+
+_GROSS_Z = 12.0  # halved for a series that is known to harm in that direction, and again to stay held
+_ACCEPT_AFTER_S = 8 * 3600  # where nobody has said that the move is harmful
+_ACCEPT_HARM_AFTER_S = 20 * 3600
+_SHADOW_MEMORY_S = 7200
+_STANDSTILL_Z = 2.0
+_RARE_ZEROS = 0.02
+_MOVED_Z = 3.0
 
 
 class Policy(Slots):
-    held_s: Floats
+    """Freezing whenever an alert fires latches on harmless shifts; never freezing turns green in an outage.
 
-    def __init__(self, layout: Layout, baseline: Baseline, accept_after_s: float) -> None:
-        super().__init__(held_s=0.0)
+    So only a series that is grossly off in a harmful direction, in an alarmed group, is held: the baseline
+    does not learn it, a shadow does, and after a while the shadow's level is accepted. A value beyond a limit
+    is never learned. Nor is a standstill: exactly 0, from a series that hardly ever is.
+    """
+
+    held_s: Floats
+    stopped: Bools
+    zero_share: Floats
+    calm_level: Floats  # the baseline's, before the incident
+    calm_sigma: Floats
+
+    def __init__(
+        self, layout: Layout, baseline: Baseline, detector: Detector, accept_after_s: float | None
+    ) -> None:
+        super().__init__(held_s=0.0, stopped=False, zero_share=0.0, calm_level=np.nan, calm_sigma=np.nan)
         layout.series.add("policy", self)
-        self._layout, self._baseline, self._accept_after_s = layout, baseline, accept_after_s or np.inf
+        self._shadow = layout.series.add("policy.shadow", Welford())
+        self._layout, self._baseline, self._detector = layout, baseline, detector
+        self._accept_after_s = accept_after_s
 
     def broken(self, values: Floats) -> Bools:
-        return (values < self._layout.min) | (values > self._layout.max)
+        broken = (values < self._layout.min) | (values > self._layout.max)
+        return broken | (self.stopped & (values == 0)) if self.stopped.any() else broken
 
-    def screen(self, block: Block) -> Block:
-        values = np.where(self.broken(block.values), np.nan, block.values)
-        departure = values - block.forecast.expected
-        gross = (np.abs(departure) > 6 * block.forecast.sigma) & block.alarmed[:, self._layout.group]
-        self.held_s = np.where(gross.any(axis=0), self.held_s + block.span_s, 0.0)
-        due = np.flatnonzero(self.held_s > self._accept_after_s)
-        self.accept(due, departure[-1, due])
-        return block._replace(values=np.where(gross, np.nan, values))
+    def screen(self, block: Block, samples: Floats) -> Block:
+        """The block less what must not be learned. `samples` is how many each series has learned."""
+        layout, seen = self._layout, block.values
+        if (beyond := (seen < layout.min) | (seen > layout.max)).any():
+            seen = np.where(beyond, np.nan, seen)
+        alarmed = block.alarmed.any(axis=0)[layout.group]
+        count, zeros = (seen == seen).sum(axis=0), (seen == 0).sum(axis=0)
+        self.zero_share += ~alarmed * (zeros - count * self.zero_share) / np.maximum(samples + count, 1)
+        np.copyto(self.calm_level, self._baseline.level(), where=~alarmed)
+        np.copyto(self.calm_sigma, block.forecast.sigma, where=~alarmed)
+        if not (alarmed.any() or self.holding().any()):
+            return block._replace(values=seen)
 
-    def accept(self, slots: Ints, departure: Floats) -> None:
-        self._baseline.shift(slots, np.nan_to_num(departure))
-        self.held_s[slots] = 0
+        departures = seen - block.forecast.expected
+        mean, heard = mean_of(departures)[0], count > 0
+        falls = (
+            layout.fall_harms
+            & (mean < -_STANDSTILL_Z * block.forecast.sigma)
+            & (self.zero_share < _RARE_ZEROS)
+        )
+        stops = (zeros == count) & (self.stopped | (alarmed & falls))
+        self.stopped = np.where(heard, stops, self.stopped)
+        held = alarmed & ~self.stopped & self._gross(mean, block.forecast, self.held_s > 0)
+        self.held_s = np.where(heard, (self.held_s + count * block.weight_s) * held, self.held_s)
+        self._shadow.clear(np.flatnonzero((self.held_s == 0) & (self._shadow.weight > 0)))
+        self._shadow.forget(block.span_s, _SHADOW_MEMORY_S)
+        self._shadow.update(
+            np.where(held & self._gross(departures, block.forecast, held), departures, np.nan)
+        )
+        return block._replace(values=np.where(self.holding(), np.nan, seen), seen=seen)
 
-    def accepted(self, slots: Ints, values: Floats) -> bool:
-        return False
+    def holding(self) -> Bools:
+        return self.stopped | (self.held_s > 0)
+
+    def accept_due(self) -> None:
+        if not self.held_s.any() or self._accept_after_s == 0:
+            return
+        layout = self._layout
+        usual_s = np.where(layout.rise_harms & layout.fall_harms, _ACCEPT_AFTER_S, _ACCEPT_HARM_AFTER_S)
+        if (due := np.flatnonzero(self.held_s >= (self._accept_after_s or usual_s))).size:
+            self._accept(due)
+
+    def accept(self, slots: Ints, recent: Floats, forecast: Forecast) -> None:
+        """Take these series' level as normal. `recent[row, series]` are samples that no block has learned."""
+        departures = np.full_like(recent, np.nan)
+        departures[:, slots] = (recent - forecast.expected)[:, slots]
+        departures[(recent < self._layout.min) | (recent > self._layout.max)] = np.nan
+        # Without the rows from before the change.
+        departures[~(np.abs(departures) >= 0.5 * np.abs(departures[-1]))] = np.nan
+        self._shadow.update(departures)
+        shadow, sigma = self._shadow, forecast.sigma[slots]
+        self._accept(slots[np.abs(shadow.mean[slots]) > sigma])
+        self._detector.accept(slots)
+        shadow.clear(slots)
+
+    def accepted(self, slots: Ints, departure: Floats) -> bool:
+        """Whether an alert on these series ends because the baseline gave way, not because they came back."""
+        moved, far = (self._baseline.level() - self.calm_level)[slots], _MOVED_Z * self.calm_sigma[slots]
+        from_old = departure + moved
+        harmful = np.where(from_old > 0, self._layout.rise_harms[slots], self._layout.fall_harms[slots])
+        nearer_new = (np.abs(moved) > far / 2) & (np.abs(from_old) > np.abs(departure))
+        still_off = np.abs(from_old) > np.maximum(far, self._layout.min_change[slots])
+        return bool((harmful & (nearer_new | still_off)).any())
+
+    def _gross(self, departure: Floats, forecast: Forecast, held: Bools) -> Bools:
+        layout = self._layout
+        z = _GROSS_Z / np.where(layout.rise_harms & layout.fall_harms, 1, 2) / (1 + held)
+        above, below = np.maximum(z * forecast.sided(), forecast.slack)
+        return (layout.rise_harms & (departure > above)) | (layout.fall_harms & (departure < -below))  # type: ignore[no-any-return]
+
+    def _accept(self, slots: Ints) -> None:
+        self._baseline.shift(slots, self._shadow.mean[slots], self._shadow.variance[slots])
+        self._detector.accept(slots)
+        self._shadow.clear(slots)
+        self.held_s[slots], self.stopped[slots] = 0, False

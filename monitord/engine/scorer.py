@@ -1,22 +1,23 @@
 """A monitor's model: baseline, detector and threshold, block by block."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from monitord.baselines.fixed import FixedSettings
+from monitord.engine.pace import Pace
 from monitord.engine.policy import Policy
 from monitord.engine.settings import MonitorSettings
-from monitord.rows import BLOCK_ROWS, Block, Forecast, Layout, Rows
+from monitord.engine.threshold import Threshold
+from monitord.engine.warmup import Warmup
+from monitord.rows import BLOCK_ROWS, Block, Layout, Rows
 from monitord.series import Bools, Floats, Ints
 from monitord.slots import Slots
-from monitord.thresholds.calibration import Calibration
 
 BROKEN_SCORE = 2.0  # the least score of a group with a broken limit
 _LARGEST_Z = 1e9
 _BROKEN_BLAME = 1e3  # times the strongest other blame, so that a broken limit is the cause
-_COARSE_WARMUP_SAMPLES = 24  # hourly data need not wait four days
-_COARSE_WARMUP_S = 86400
 
 
 class Scored(NamedTuple):
@@ -28,19 +29,17 @@ class Scored(NamedTuple):
     def through(self, row: int) -> "Scored":
         """Only one of its rows."""
         one = slice(row, row + 1)
-        step_s, values, known, z, matters, forecast = self.rows
-        rows = Rows(step_s[one], values[one], known[one], z[one], matters[one], forecast)
+        step_s, values, known, z, matters, forecast, thresholds = self.rows
+        rows = Rows(step_s[one], values[one], known[one], z[one], matters[one], forecast, thresholds)
         return Scored(rows, self.score[one], self.blame[one], self.threshold)
 
 
-class _History(Slots):
-    samples: Floats
-    learned_s: Floats
-    lowest: Floats
-    block: Floats  # the open block's samples
+class _Samples(Slots):
+    block: Floats  # of the open block
+    last_z: Floats
 
     def __init__(self) -> None:
-        super().__init__(samples=0.0, learned_s=0.0, lowest=np.inf, block=np.full(BLOCK_ROWS, np.nan))
+        super().__init__(block=np.full(BLOCK_ROWS, np.nan), last_z=0.0)
 
 
 class _Alarms(Slots):
@@ -51,114 +50,109 @@ class _Alarms(Slots):
 
 
 class Scorer:
+    """`open`, then `score` and `keep` for each run of rows, then `close`."""
+
     def __init__(self, settings: MonitorSettings, layout: Layout, live: bool) -> None:
-        self._settings = settings
+        self._for_s = settings.for_
+        self._prefitted = isinstance(settings.baseline, FixedSettings)
         self.layout = layout
         self.baseline = settings.baseline.build(layout, settings.zone())
         self.detector = settings.detector.build(layout, live)
-        self.policy = Policy(layout, self.baseline, settings.accept_after)
+        self.policy = Policy(layout, self.baseline, self.detector, settings.accept_after)
         # Named for what they describe, so that a reload which changes the model starts them afresh.
         baseline, detector = (part.__struct_config__.tag for part in (settings.baseline, settings.detector))
-        self._history = layout.series.add(f"history.{baseline}", _History())
+        self.warmup = layout.series.add(
+            f"warmup.{baseline}", Warmup(0 if self._prefitted else settings.warmup_samples)
+        )
+        self._threshold = Threshold(settings, layout.groups, f"threshold.{baseline}.{detector}")
+        self._samples = layout.series.add("samples", _Samples())
         self._alarms = layout.groups.add("alarms", _Alarms())
-        self._calibration = Calibration(layout.groups, f"calibration.{baseline}.{detector}")
-        self._calibrated = settings.detector.calibrated()
-        self._prefitted = isinstance(settings.baseline, FixedSettings)
         self.tolerance = 1.0
-        self.open(0.0, 1)
 
     def open(self, time: float, fleet_groups: int) -> None:
         """Fix the parameters of the block that starts at `time`."""
-        self._time = time
-        expected, sigma, slack = self.baseline.forecast(time)
-        self.forecast = Forecast(expected, np.where(self.progress() >= 1, sigma, np.nan), slack)
-        self._rise_beyond = np.where(self.layout.rise_harms, slack, np.inf)
-        self._fall_beyond = np.where(self.layout.fall_harms, -slack, -np.inf)
-        self._auto: Floats | float = 0.0
-        if self._calibrated:
-            self._auto = self._calibration.threshold(self._settings.false_alerts_per_week / fleet_groups)
-
-    def progress(self) -> Floats:
-        """Of each series' warm-up, from 0 to 1."""
-        history = self._history
-        if self._prefitted:
-            return np.ones_like(history.samples)
-        wanted = self._settings.warmup_samples
-        coarse = np.minimum(history.samples / _COARSE_WARMUP_SAMPLES, history.learned_s / _COARSE_WARMUP_S)
-        return np.minimum(np.maximum(history.samples / wanted, coarse), 1.0)
-
-    def samples_left(self) -> Floats:
-        """How many more rows each series' warm-up should take."""
-        waiting = np.count_nonzero(~np.isnan(self._history.block), axis=0)
-        left = np.ceil((1 - self.progress()) * self._settings.warmup_samples - waiting) * self.layout.stride
-        return np.where(self.progress() < 1, np.maximum(left, 1), 0.0)
-
-    def lowest(self) -> Floats:
-        return self._history.lowest
+        self._provisional = forecast = self.baseline.forecast(time)
+        unready = np.where(self.warmup.progress() >= 1, 0.0, np.nan)
+        sides = None if forecast.sides is None else forecast.sides + unready
+        self.forecast = forecast._replace(sigma=forecast.sigma + unready, sides=sides)
+        self._rise_beyond = np.where(self.layout.rise_harms, forecast.slack, np.inf)
+        self._fall_beyond = np.where(self.layout.fall_harms, -forecast.slack, -np.inf)
+        self._unscaled = np.flatnonzero((forecast.slack + unready == 0) & (not self._prefitted))
+        self._factors = self._threshold.factors(fleet_groups, self.tolerance)
 
     def score(self, steps_s: Floats, values: Floats) -> Scored:
-        layout = self.layout
-        departure = values - self.forecast.expected
-        z = departure / self.forecast.sigma
-        known = z == z
-        z = np.where(known, np.minimum(np.maximum(z, -_LARGEST_Z), _LARGEST_Z), 0.0)
-        matters = known & ((departure > self._rise_beyond) | (departure < self._fall_beyond))
-        rows = Rows(steps_s, values, known, z, matters, self.forecast)
+        layout, rows = self.layout, self._rows(steps_s, values)
         evidence = self.detector.score(rows)
         self.detector.advance(evidence)
-
-        strangeness = np.where(layout.any(known), evidence.strangeness, np.nan)
-        threshold = self._threshold(evidence.threshold)
-        self._strangeness = strangeness
-        score, blame = strangeness / threshold, evidence.blame
+        tests = evidence.strangeness[:, None] if evidence.tests is None else evidence.tests
+        self._tests = tests / np.where(layout.any(rows.known), evidence.threshold, np.nan)[:, None]
+        score, blame = (self._tests / self._factors).max(axis=1), evidence.blame
         broken = self.policy.broken(values)
         if broken.any():
             score = np.where(layout.any(broken), np.fmax(score, BROKEN_SCORE), score)
             blame = np.where(broken, _BROKEN_BLAME * (1 + layout.peak(blame)[:, layout.group]), blame)
-        return Scored(rows, score, blame, threshold)
+        return Scored(rows, score, blame, self._factors[0] * evidence.threshold)
 
     def keep(self, at: int, fresh: Floats, alarmed: Bools, muted: Bools | None) -> None:
         """Put the rows just scored in the open block, from its row `at`."""
-        strangeness = self._strangeness
+        tests = self._tests
         if muted is not None:
             fresh = np.where(muted[:, self.layout.group], np.nan, fresh)
-            strangeness = np.where(muted, np.nan, strangeness)
-        self._history.block[at : at + len(fresh)] = fresh
+            tests = np.where(muted[:, None], np.nan, tests)
+        self._samples.block[at : at + len(fresh)] = fresh
         self._alarms.block[at : at + len(fresh)] = alarmed
-        if self._calibrated:
-            self._calibration.observe(strangeness)
+        self._threshold.keep(at, tests)
+
+    def close(self, pace: Pace) -> None:
+        """Learn the open block."""
+        rows, span_s, layout = pace.block_rows, pace.block_span_s, self.layout
+        values, step_s = self._samples.block[:rows], span_s / rows
+        for_rows = max(math.ceil(0.98 * self._for_s / step_s), 1)
+        alarmed = self._alarms.block[:rows]
+        block = Block(
+            pace.block_time, span_s, values, layout.stride * step_s, self.forecast, alarmed, None, for_rows
+        )
+        block = self.policy.screen(self.warmup.tame(block, self._provisional), self.warmup.samples)
+        self.detector.learn(block)
+        self.baseline.learn(block)
+        self.warmup.learn(block)
+        self._threshold.learn(block, layout.any(self.policy.holding()[None]))
+        self.policy.accept_due()
+        values.fill(np.nan)
+
+    def rows_left(self) -> Floats:
+        """How many more rows each series' warm-up should take."""
+        waiting = (self._samples.block == self._samples.block).sum(axis=0)
+        return self.warmup.samples_left(waiting) * self.layout.stride
 
     def blank(self, step_s: float) -> Scored:
         """A row in which every series is missing."""
         zeros = np.zeros((1, self.layout.series.size))
-        rows = Rows(np.array([step_s]), zeros + np.nan, zeros > 0, zeros, zeros > 0, self.forecast)
-        score = np.full((1, self.layout.groups.size), np.nan)
-        return Scored(rows, score, zeros, self._threshold(self.detector.score(rows).threshold))
-
-    def accept(self, slots: Ints, latest: Scored) -> None:
-        """Take these series' present values as normal."""
-        self.policy.accept(slots, (latest.rows.values[0] - self.forecast.expected)[slots])
-        self._history.block[:, slots] = np.nan
-
-    def _threshold(self, given: Floats | float) -> Floats:
-        scale = np.full(self.layout.groups.size, self._settings.threshold_scale * self.tolerance)
-        scale *= np.maximum(self._auto, given)
-        return scale
-
-    def close(self, rows: int, span_s: float) -> None:
-        """Learn the open block."""
-        history = self._history
-        weight_s = self.layout.stride * (span_s / rows)
-        block = Block(
-            self._time, span_s, history.block[:rows], weight_s, self.forecast, self._alarms.block[:rows]
+        rows = Rows(
+            np.array([step_s]), zeros + np.nan, zeros > 0, zeros, zeros > 0, self.forecast, self._factors
         )
-        block = self.policy.screen(block)
-        self.detector.learn(block)
-        self.baseline.learn(block)
-        if self._calibrated:
-            self._calibration.learn(span_s)
-        samples = (block.values == block.values).sum(axis=0)
-        history.samples += samples
-        history.learned_s += samples * weight_s
-        np.fmin(history.lowest, np.fmin.reduce(block.values, axis=0), out=history.lowest)
-        history.block[:rows] = np.nan
+        score = np.full((1, self.layout.groups.size), np.nan)
+        return Scored(rows, score, zeros, self._factors[0] * self.detector.score(rows).threshold)
+
+    def accept(self, slots: Ints, rows: int, latest: Scored) -> None:
+        """Take these series' present values as normal. The open block has so many rows."""
+        recent = np.concatenate([self._samples.block[: max(rows - 1, 0)], latest.rows.values])
+        self.policy.accept(slots, recent, self.forecast)
+        self._samples.block[:, slots] = np.nan
+
+    def _rows(self, steps_s: Floats, values: Floats) -> Rows:
+        forecast = self.forecast
+        departure = values - forecast.expected
+        z = departure / (
+            forecast.sigma if forecast.sides is None else np.where(departure > 0, *forecast.sides)
+        )
+        known = z == z
+        z = np.where(known, np.minimum(np.maximum(z, -_LARGEST_Z), _LARGEST_Z), 0.0)
+        matters = known & ((departure > self._rise_beyond) | (departure < self._fall_beyond))
+        if (slots := self._unscaled).size:
+            # A series that has never varied has no scale to tell a blip from a jump by, but a jump stays.
+            now = z[:, slots]
+            before = np.concatenate([self._samples.last_z[None, slots], now[:-1]])
+            matters[:, slots] &= (before * now > 0) & (np.abs(before) > 1)
+            self._samples.last_z[slots] = now[-1]
+        return Rows(steps_s, values, known, z, matters, forecast, self._factors)

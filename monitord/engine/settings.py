@@ -8,9 +8,9 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 import msgspec
 
 from monitord.baselines import AnyBaseline
-from monitord.baselines.rolling import RollingSettings
+from monitord.baselines.seasonal import SeasonalSettings
 from monitord.detectors import AnyDetector
-from monitord.detectors.gaussian import GaussianSettings
+from monitord.detectors.adaptive import AdaptiveSettings
 from monitord.engine.maintenance import Window
 from monitord.series import Direction
 from monitord.settings import Count, Duration, NonNegative, Positive, Settings
@@ -39,16 +39,17 @@ class MonitorSettings(Settings, frozen=True):
     series: Annotated[tuple[str, ...], msgspec.Meta(min_length=1)] = ("*",)
     exclude: tuple[str, ...] = ()
     by: tuple[str, ...] = ()
-    baseline: AnyBaseline = RollingSettings()
-    detector: AnyDetector = GaussianSettings()
+    baseline: AnyBaseline = SeasonalSettings()
+    detector: AnyDetector = AdaptiveSettings()
     timezone: str = "UTC"
     warmup_samples: Count = 90
     false_alerts_per_week: Positive = 1.0
+    novelty: Duration = Duration(0)  # if set, `auto` is the strangest seen within about this long
     threshold_scale: Positive = 1.0
     for_: Duration = msgspec.field(name="for", default=Duration(15))
-    keep_firing_for: Duration = Duration(300)
-    resolve_below: Annotated[float, msgspec.Meta(gt=0, le=1)] = 0.7
-    accept_after: Duration = Duration(12 * 3600)  # 0 accepts nothing that is held
+    keep_firing_for: Duration = Duration(900)
+    resolve_below: Annotated[float, msgspec.Meta(gt=0, le=1)] = 0.8
+    accept_after: Duration | None = None  # 8h, or 20h in a known harmful direction; 0 is never
     lost_after: Duration = Duration(3600)
     maintenance: tuple[Window, ...] = ()
     severity: str = "warning"

@@ -62,3 +62,18 @@ class Welford(Slots):
     def forget(self, elapsed_s: float, memory_s: float) -> None:
         """Age what was learned: a sample's weight falls by a factor of e every `memory_s`."""
         self.weight *= math.exp(-elapsed_s / memory_s)
+
+
+class Average(Slots):
+    """The first line of the recurrence alone, for values near 0. Each slot may hold several averages."""
+
+    weight: Floats
+    mean: Floats
+
+    def __init__(self, *shape: int) -> None:
+        super().__init__(weight=0.0, mean=np.zeros(shape))
+
+    def update(self, values: Floats, weight: Floats, kept: Floats | float) -> None:
+        """Keep a share of the old weight, and learn one finite value per slot."""
+        self.weight = self.weight * kept + weight
+        self.mean += (values - self.mean) * (weight / (self.weight + _NO_WEIGHT))

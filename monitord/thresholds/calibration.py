@@ -1,36 +1,70 @@
-"""`auto`: a threshold from each group's own history."""
+"""`auto`: a threshold from the bulk of each group's own history."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
+from monitord.rows import Margin
 from monitord.series import Floats
-from monitord.slots import Slots, Store
-from monitord.stats.welford import Welford
+from monitord.slots import Slots
+
+_PERIOD_S = 0.98 * 3600
+_MEMORY_PERIODS = 30 * 24
+_PERIODS_PER_WEEK = 168
+_CLIP_SPREADS = 1.2
+_CLIP_AFTER_PERIODS = 6
+_LEAST_SPREAD, _MOST_SPREAD = 0.1, 1.0
+_LEAST_PEAK = 0.1  # of the detector's least threshold
+_EARLY_CAUTION = 0.9
+
+
+def rarity(alerts_per_week: float) -> float:
+    """The factor on the threshold for a rate other than one a week, if peaks have an exponential tail.
+
+    >>> round(rarity(1), 2), round(rarity(0.1), 2), round(rarity(1e-4), 2)
+    (1.0, 1.45, 2.79)
+    """
+    return math.log1p(_PERIODS_PER_WEEK / alerts_per_week) / math.log1p(_PERIODS_PER_WEEK)
 
 
 class Calibration(Slots):
-    """Fits the logarithms of the hourly peaks of strangeness."""
+    """Welford's mean m and deviation s of the logarithms of hourly peaks, for each of a detector's tests.
 
-    peak: Floats
+        threshold = max(1, exp(m + a + b s)) × (1 + caution / √(1 + hours))
+
+    in units of the detector's least threshold. Peaks are clipped to the bulk before they are learned: a fit to
+    the extreme tail would learn recurring incidents as normal.
+    """
+
+    peak: Floats  # [test]: of the open hour
     age_s: Floats
+    hours: Floats
+    mean: Floats
+    variance: Floats
 
-    def __init__(self, groups: Store, name: str) -> None:
-        super().__init__(peak=0.0, age_s=0.0)
-        groups.add(f"{name}.hour", self)
-        self._peaks = groups.add(f"{name}.peaks", Welford())
+    def __init__(self, margins: Sequence[Margin]) -> None:
+        tests = np.zeros(len(margins))
+        super().__init__(peak=tests + np.nan, age_s=0.0, hours=0.0, mean=tests - 10, variance=tests)
+        self._fixed, self._spreads = np.array(margins).T[..., None]
 
-    def observe(self, strangeness: Floats) -> None:
-        np.fmax(self.peak, np.fmax.reduce(strangeness, axis=0), out=self.peak)
-
-    def learn(self, span_s: float) -> None:
-        self.age_s += span_s
-        due = self.age_s >= 3600
+    def learn(self, peak: Floats, span_s: float) -> None:
+        """A block's peaks, `[test, group]`; NaN where it had none to learn."""
+        np.fmax(self.peak, peak, out=self.peak)
+        self.age_s += span_s * (self.peak[0] == self.peak[0])
+        due = self.age_s >= _PERIOD_S
         if not due.any():
             return
-        self._peaks.update(np.where(due & (self.peak > 0), np.log(self.peak + 1e-9), np.nan)[None])
-        self.peak[due] = self.age_s[due] = 0
+        reach = _CLIP_SPREADS * np.sqrt(self.variance + _LEAST_SPREAD**2)
+        reach = np.where(self.hours + 1 >= _CLIP_AFTER_PERIODS, reach, np.inf)
+        shift = np.minimum(np.maximum(np.log(np.fmax(self.peak, _LEAST_PEAK)) - self.mean, -reach), reach)
+        self.hours += due * (1 - self.hours / _MEMORY_PERIODS)
+        share = due / np.maximum(self.hours, 1)
+        self.mean += share * shift
+        self.variance += share * ((1 - share) * shift * shift - self.variance)
+        self.peak[:, due], self.age_s[due] = np.nan, 0
 
-    def threshold(self, alerts_per_week: float) -> Floats:
-        spread = np.minimum(np.sqrt(self._peaks.variance), 0.3)
-        return np.exp(self._peaks.mean + (0.1 + spread) * 0.7 * math.log(1 + 168 / alerts_per_week))
+    def threshold(self) -> Floats:
+        spread = np.minimum(np.sqrt(self.variance), _MOST_SPREAD)
+        usual = np.exp(np.maximum(self.mean + self._fixed + self._spreads * spread, 0))
+        return usual * (1 + _EARLY_CAUTION / np.sqrt(1 + self.hours))  # type: ignore[no-any-return]

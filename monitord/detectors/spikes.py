@@ -1,0 +1,49 @@
+"""How high each series' brief spikes go."""
+
+import math
+
+import numpy as np
+
+from monitord.rows import Block
+from monitord.series import Floats
+from monitord.slots import Slots
+from monitord.stats.runs import lasting_peak
+
+_FAR_Z = 9.0
+_BRIEF_SAMPLES = 4
+_GROWTH = 30.0  # at most, from one spike: a glitch must not hide all the next
+
+
+class Spikes(Slots):
+    """The highest departure on each side, fading with time: the tail that a variance cannot describe.
+
+    An excursion counts once it is over, and only if it was brief, so an outage is caught again next time.
+    """
+
+    height: Floats  # [side]: above, below
+    pending: Floats
+    far_samples: Floats
+
+    def __init__(self, memory_s: float) -> None:
+        super().__init__(height=np.zeros(2), pending=np.zeros(2), far_samples=0.0)
+        self._memory_s = memory_s
+
+    def learn(self, block: Block) -> None:
+        if not self._memory_s:
+            return
+        sigma = block.forecast.sigma
+        departures = (block.values if block.seen is None else block.seen) - block.forecast.expected
+        peaks = np.array([lasting_peak(side, block.for_rows) for side in (departures, -departures)])
+        peaks = np.where(
+            peaks > _GROWTH * np.maximum(self.height, sigma), _GROWTH * np.fmax(self.height, sigma), peaks
+        )
+        np.fmax(self.pending, peaks, out=self.pending)
+        far = np.abs(departures) > _FAR_Z * sigma
+        self.far_samples += far.sum(axis=0)
+        going_on = far[-1] | np.isnan(departures[-1])
+        self.height *= math.exp(-block.span_s / self._memory_s)
+        np.maximum(
+            self.height, self.pending, out=self.height, where=~going_on & (self.far_samples <= _BRIEF_SAMPLES)
+        )
+        self.pending *= going_on
+        self.far_samples *= going_on
