@@ -17,6 +17,10 @@ def cpu_s(process: psutil.Process) -> float:
     return sum(int(file.read_text().split()[0]) for file in counts) / 1e9 or sum(process.cpu_times()[:2])
 
 
+def peak_resident_bytes(process: psutil.Process) -> int:
+    return 1024 * int(Path(f"/proc/{process.pid}/status").read_text().partition("VmHWM:")[2].split()[0])
+
+
 def scrape(url: str) -> bytes:
     """As Prometheus asks for it."""
     request = urllib.request.Request(f"{url}/metrics", headers={"Accept-Encoding": "gzip"})

@@ -15,7 +15,7 @@ import numpy as np
 import psutil
 from prometheus_client.parser import text_string_to_metric_families
 
-from benchmarks.daemon_process import cpu_s, own_metrics
+from benchmarks.daemon_process import cpu_s, own_metrics, peak_resident_bytes
 from monitord.config import load
 from monitord.daemon.daemon import Options
 from monitord.series import Reading
@@ -58,8 +58,8 @@ def prepare(directory: Path, url: str, keys: list[str], interval_s: float, **top
     write(place.state_dir / "state.bin", encode(Saved(engine.snapshot(), [])))
 
 
-def measure(series: int, per_group: int) -> tuple[float, float, int]:
-    """CPU seconds of a tick, those of the peer, and resident bytes."""
+def measure(series: int, per_group: int) -> tuple[float, float, int, int]:
+    """CPU seconds of a tick, those of the peer, the most resident bytes between ticks, and the most ever."""
     keys, interval_s = fleet_keys(series, per_group), max(0.25, series / 100_000)
     pages = itertools.cycle([page(keys, seed) for seed in range(7)])
     with tempfile.TemporaryDirectory() as folder, web_service(body=lambda _: next(pages)) as service:
@@ -77,13 +77,15 @@ def measure(series: int, per_group: int) -> tuple[float, float, int]:
             wait_for(lambda: scraped_tick().get("monitord_source_up"), 600)
             first = [scraped_tick() for _ in range(3)][-1]
             started, fetched = cpu_s(process), len(service.requests)
+            resident = 0
             while (last := scraped_tick())["monitord_ticks_total"] < first["monitord_ticks_total"] + TICKS:
                 assert last["monitord_source_series"] == last["monitord_tracked_series"] == len(keys)
+                resident = max(resident, process.memory_info().rss)
             tick_s = (cpu_s(process) - started) / (len(service.requests) - fetched)
-            resident = process.memory_info().rss
+            peak = peak_resident_bytes(process)
     text, started = next(pages).decode(), time.process_time()
     assert sum(len(family.samples) for family in text_string_to_metric_families(text)) == len(keys)
-    return tick_s, time.process_time() - started, resident
+    return tick_s, time.process_time() - started, resident, peak
 
 
 def main() -> int:
@@ -91,12 +93,13 @@ def main() -> int:
     parser.add_argument("series", nargs="*", type=int, default=[10_000, 100_000, 1_000_000])
     parser.add_argument("--per-group", type=int, default=10, help="series of each instance")
     options, met = parser.parse_args(), True
-    print("   series   tick ms  µs/series   peer ms  share  resident MiB  KiB/series")
+    print("   series   tick ms  µs/series   peer ms  share  resident MiB  KiB/series  peak MiB")
     for series in options.series:
-        tick_s, peer_s, resident = measure(series, options.per_group)
+        tick_s, peer_s, resident, peak = measure(series, options.per_group)
         print(
             f"{series:9,} {tick_s * 1e3:9.1f} {tick_s / series * 1e6:10.2f} {peer_s * 1e3:9.0f} "
-            f"{tick_s / peer_s:6.2f} {resident / 2**20:13.0f} {resident / series / 2**10:11.2f}",
+            f"{tick_s / peer_s:6.2f} {resident / 2**20:13.0f} {resident / series / 2**10:11.2f} "
+            f"{peak / 2**20:9.0f}",
             flush=True,
         )
         if series >= 100_000:

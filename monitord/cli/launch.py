@@ -18,6 +18,9 @@ if TYPE_CHECKING:
 
 HANDOVER = "MONITORD_PARSED_RUN"
 
+# Left to itself, glibc keeps for good the large arrays that learning needs for a moment.
+_MALLOC = {"MALLOC_MMAP_THRESHOLD_": str(4 * 2**20), "MALLOC_TRIM_THRESHOLD_": str(16 * 2**20)}
+
 Given = dict[str, str | None]
 
 
@@ -32,9 +35,8 @@ def duration(option: str, text: str) -> "Duration":
 
 def start_afresh(given: Given) -> None:
     if sys.argv[1:2] == ["run"]:  # and not some other program's command line
-        os.execve(
-            sys.executable, [sys.executable, *sys.orig_argv[1:]], os.environ | {HANDOVER: json.dumps(given)}
-        )
+        environment = _MALLOC | dict(os.environ) | {HANDOVER: json.dumps(given)}
+        os.execve(sys.executable, [sys.executable, *sys.orig_argv[1:]], environment)
     _start(given)
 
 
