@@ -55,7 +55,9 @@ def keys_of(schema):
 
 
 def test_the_references_name_every_key():
-    pages = [PAGES[name] for name in ("configuration.md", "sources.md", "detectors.md", "alerting.md")]
+    pages = [
+        PAGES.get(f"{name}.md", "") for name in ("configuration", "sources", "detectors", "model", "alerting")
+    ]
     quoted = re.findall(r"`([^`\n]+)`", "\n".join(pages))
     assert set(keys_of(SCHEMA.schema)) - set(re.findall(r"\w+", " ".join(quoted))) == set()
 

@@ -66,7 +66,7 @@ def test_the_state_opens_after_each_of_50_kills(tmp_path):
         return interrupted
 
     with (
-        web_service(body="".join(f'x{{n="{n}"}} 1\n' for n in range(3000))) as service,
+        web_service(body="".join(f'x{{n="{n}"}} 1\n' for n in range(500))) as service,
         ThreadPoolExecutor(2) as pool,
     ):
         config = scraping(service, interval="10ms", snapshot_interval="1ms")

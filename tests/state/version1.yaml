@@ -1,3 +1,4 @@
 interval: 5m
 monitors:
   plain: {by: [instance], baseline: rolling, detector: gaussian}
+  usual: {by: [instance]}
