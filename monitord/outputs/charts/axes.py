@@ -88,8 +88,8 @@ def time_ticks(since: float, until: float, zone: tzinfo) -> list[Tick]:
     for n in range(math.ceil((since + offset_s) / step_s), math.floor((until + offset_s) / step_s) + 1):
         time = round(n * step_s - offset_s)
         when, share = datetime.fromtimestamp(time, zone), (time - since) / span_s
-        if step_s >= 56 * _DAY_S:
-            text = f"{when:%b %Y}"
+        if step_s > 56 * _DAY_S:
+            text = f"{when:%Y-%m-%d}"
         elif step_s >= _DAY_S or (step_s >= 3600 and when.hour == when.minute == 0):
             text = f"{when:%b} {when.day}"
         else:

@@ -38,7 +38,7 @@ def test_history_outlives_a_reload_and_goes_with_its_monitor():
 def test_a_clock_that_steps_back_leaves_the_history_in_order():
     stage = Stage(["app.latency"]).run(100)
     stage.time -= 200
-    (trace,) = stage.run(5).history.traces("app", [LATENCY])
+    (trace,) = stage.run(30).history.traces("app", [LATENCY])
     assert (np.diff(trace.start) >= 0).all() and trace.end[-1] == stage.time
 
 
