@@ -1,4 +1,4 @@
-"""`replay --report`: one HTML file whose size, like the memory it takes, does not grow with the input's."""
+"""`replay --report`: one HTML file, of bounded size and made in bounded memory however long the input."""
 
 import math
 from collections import Counter
