@@ -6,7 +6,8 @@ from typing import Literal
 
 import numpy as np
 
-from monitord.detectors.base import Density, Detector, DetectorSettings, Evidence
+from monitord.detectors.base import Density, Detector, Evidence
+from monitord.detectors.textbook import TextbookSettings
 from monitord.rows import Forecast, Layout, Rows
 from monitord.series import Floats
 from monitord.settings import Positive
@@ -17,7 +18,7 @@ _SMALLEST_DISTANCE = 1e-6  # for an ε above the peak of the density, which flag
 _AUTO_TAIL = 1e-6  # of normal noise sampled every 5 s, one point in two months
 
 
-class DensitySettings(DetectorSettings, frozen=True):
+class DensitySettings(TextbookSettings, frozen=True):
     epsilon: Positive | Literal["auto"] = "auto"
     log_epsilon: float | None = None  # for an ε too small for a float
 
@@ -33,7 +34,7 @@ class DensitySettings(DetectorSettings, frozen=True):
 
 
 class GaussianSettings(DensitySettings, frozen=True, tag="gaussian"):
-    def build(self, layout: Layout, live: bool) -> "Gaussian":
+    def method(self, layout: Layout, live: bool) -> "Gaussian":
         return Gaussian(self.given_log_epsilon(), layout)
 
 

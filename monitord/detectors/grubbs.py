@@ -17,7 +17,7 @@ class GrubbsSettings(WindowSettings, frozen=True, tag="grubbs"):
     alpha: Fraction | Literal["auto"] = "auto"  # the textbook's is 0.05
     direction: Direction = "both"  # the test is also one-sided for a series that has one harmful direction
 
-    def build(self, layout: Layout, live: bool) -> "Grubbs":
+    def method(self, layout: Layout, live: bool) -> "Grubbs":
         return Grubbs(self, layout)
 
     def calibrated(self) -> bool:

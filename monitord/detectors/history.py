@@ -3,24 +3,23 @@
 import numpy as np
 
 from monitord.rows import Block, Forecast, Layout
-from monitord.series import Bools, Floats
+from monitord.series import Bools, Floats, Ints
 from monitord.slots import Slots
 
 PATIENCE_S = 3 * 3600.0
 _CLIP_SIGMAS = 10.0  # so that one wild sample cannot blind the detector for its whole memory
-_ACCEPTED_SIGMAS = 3.0  # learning moves a mean less than this in one block; accepting a level moves it more
 _HELD_STRIDES = 2
 
 
 class _Series(Slots):
     origin: Floats
-    expected: Floats  # the forecast of the latest block
-    sigma: Floats
+    expected: Floats  # in the latest block
+    accepted: Bools  # whether the baseline has moved to a new level since
     last: Floats  # the latest residual of a slower source
     last_rows: Floats
 
     def __init__(self) -> None:
-        super().__init__(origin=np.nan, expected=np.nan, sigma=np.nan, last=np.nan, last_rows=0.0)
+        super().__init__(origin=np.nan, expected=np.nan, accepted=False, last=np.nan, last_rows=0.0)
 
 
 class _Groups(Slots):
@@ -55,8 +54,12 @@ class History:
         if not self._raw:
             return forecast.expected
         series = self._series
-        jump = forecast.expected - series.expected
-        return series.origin + np.where(np.abs(jump) > _ACCEPTED_SIGMAS * series.sigma, jump, 0.0)
+        return series.origin + np.where(series.accepted, forecast.expected - series.expected, 0.0)
+
+    def accept(self, slots: Ints) -> None:
+        """Follow the baseline to these series' new level, and learn how they behave there."""
+        self._series.accepted[slots] = True
+        self._groups.lenient_s[self._layout.group[slots]] = self._patience_s
 
     def learn(self, block: Block) -> Floats:
         """[row, series]: the block's residuals, NaN where they must not be learned."""
@@ -67,7 +70,7 @@ class History:
         values = np.minimum(np.maximum(block.values, expected - reach), expected + reach)
         if self._raw:
             series.origin = origin
-            series.expected[:], series.sigma[:] = expected, sigma
+            series.expected[:], series.accepted[:] = expected, False
         if unseen.any():
             np.copyto(series.origin, np.fmax.reduce(block.values, axis=0), where=unseen)
             if not self._raw:  # nothing was expected of a series before its first block

@@ -14,7 +14,7 @@ _FAR_OUT = 3.0  # Tukey's outer fences, the least that `auto` chooses
 class IqrSettings(WindowSettings, frozen=True, tag="iqr"):
     threshold: Positive | Literal["auto"] = "auto"  # k; the textbook's is 1.5
 
-    def build(self, layout: Layout, live: bool) -> "Iqr":
+    def method(self, layout: Layout, live: bool) -> "Iqr":
         return Iqr(self, _FAR_OUT if self.threshold == "auto" else self.threshold, layout)
 
     def calibrated(self) -> bool:

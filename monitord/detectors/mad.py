@@ -17,7 +17,7 @@ _MAD_PER_SIGMA = 0.6745
 class MadSettings(WindowSettings, frozen=True, tag="mad"):
     threshold: Positive | Literal["auto"] = "auto"  # the textbook's is 3.5
 
-    def build(self, layout: Layout, live: bool) -> "Mad":
+    def method(self, layout: Layout, live: bool) -> "Mad":
         return Mad(self, AUTO_SIGMAS if self.threshold == "auto" else self.threshold, layout)
 
     def calibrated(self) -> bool:

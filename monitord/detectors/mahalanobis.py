@@ -30,7 +30,7 @@ class MahalanobisSettings(DensitySettings, frozen=True, tag="mahalanobis"):
         if self.threshold is not None and self.given_log_epsilon() is not None:
             raise ValueError("give threshold or epsilon, not both")
 
-    def build(self, layout: Layout, live: bool) -> "Mahalanobis":
+    def method(self, layout: Layout, live: bool) -> "Mahalanobis":
         return Mahalanobis(self, layout, live)
 
     def calibrated(self) -> bool:
@@ -53,9 +53,9 @@ class Mahalanobis(Gaussian):
 
     def reach(self, rows: Rows, threshold: Floats) -> Floats:
         slots, joint = self._joint()
-        reach = super().reach(rows, threshold) * self._standard(rows.forecast)[1] / rows.forecast.sigma
+        reach = super().reach(rows, threshold) * self._standard(rows.forecast)[1]
         reach[slots[joint]] /= np.sqrt(self._state.precision.diagonal()[joint])
-        return np.where(reach == reach, reach, np.inf)
+        return np.where(reach == reach, reach / rows.forecast.sided(), np.inf)
 
     def learn(self, block: Block) -> None:
         state, slots, row_s = self._state, self._seats.fill(), block.span_s / len(block.values)
@@ -81,6 +81,9 @@ class Mahalanobis(Gaussian):
             state.correlation.T[due], state.precision.T[due] = correlation, np.linalg.inv(correlation)
             state.log_determinant[due] = np.linalg.slogdet(correlation).logabsdet
             state.joint.T[due], state.stale_s[due] = joint[due], 0
+
+    def accept(self, slots: Ints) -> None:
+        self._history.accept(slots)
 
     def _distance(self, rows: Rows) -> tuple[Floats, Floats]:
         (slots, joint), (centre, scale) = self._joint(), self._standard(rows.forecast)

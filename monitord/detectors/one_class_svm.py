@@ -5,6 +5,7 @@ from typing import Literal
 import numpy as np
 
 from monitord.detectors.fitted.model import Cloud, FittedSettings
+from monitord.rows import Margin
 from monitord.series import Floats
 from monitord.settings import Fraction, Positive
 from monitord.slots import Arrays
@@ -23,6 +24,10 @@ class OneClassSvmSettings(FittedSettings, frozen=True, tag="one_class_svm"):
 
     def flags_a_share(self) -> bool:
         return not self.calibrated()
+
+    def margins(self) -> tuple[Margin, ...]:
+        """Narrow, because √u starts at about 1 and rises more slowly than a distance."""
+        return (Margin(0.25, 1.2),)
 
     def fit(self, points: Floats, grain: float) -> Arrays:
         from sklearn.svm import OneClassSVM

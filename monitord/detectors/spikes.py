@@ -33,6 +33,7 @@ class Spikes(Slots):
             return
         sigma = block.forecast.sigma
         departures = (block.values if block.seen is None else block.seen) - block.forecast.expected
+        departures[:, sigma != sigma] = np.nan  # in its warm-up, a series has no forecast to depart from
         peaks = np.array([lasting_peak(side, block.for_rows) for side in (departures, -departures)])
         peaks = np.where(
             peaks > _GROWTH * np.maximum(self.height, sigma), _GROWTH * np.fmax(self.height, sigma), peaks

@@ -6,8 +6,9 @@ from typing import Annotated, ClassVar
 import msgspec
 import numpy as np
 
-from monitord.detectors.base import Detector, DetectorSettings, Evidence
+from monitord.detectors.base import Detector, Evidence
 from monitord.detectors.history import History
+from monitord.detectors.textbook import TextbookSettings
 from monitord.rows import BLOCK_ROWS, Block, Forecast, Layout, Rows
 from monitord.series import Bools, Floats, Ints
 from monitord.settings import Duration
@@ -20,7 +21,7 @@ _AUTO_SPREAD = 0.5  # of the baseline's σ: a series that idles, with bursts, ha
 _SERIES_AT_ONCE = 4096  # bounds the copies made in sorting
 
 
-class WindowSettings(DetectorSettings, frozen=True):
+class WindowSettings(TextbookSettings, frozen=True):
     window: Duration = Duration(86400)
     samples: Annotated[int, msgspec.Meta(ge=BLOCK_ROWS, le=4096)] = 256  # a longer window is thinned to this
 
@@ -84,7 +85,7 @@ class Windowed(Detector):
         expected = forecast.expected - self._history.origin(forecast)
         upward = rise & (~fall | (rows.z[-1] >= 0))
         reach = np.where(upward, window.high - expected, expected - window.low) + margin
-        return np.where(reach == reach, np.maximum(reach / forecast.sigma, 0.0), np.inf)
+        return np.where(reach == reach, np.maximum(reach / forecast.sided(), 0.0), np.inf)
 
     def learn(self, block: Block) -> None:
         window, span_s, size = self._window, self._settings.window, self._settings.samples
@@ -98,6 +99,9 @@ class Windowed(Detector):
         length = np.maximum(np.rint(span_s / block.weight_s), FEWEST_SAMPLES)
         for start in range(0, changed.size, _SERIES_AT_ONCE):
             self._refresh(changed[start : start + _SERIES_AT_ONCE], length)
+
+    def accept(self, slots: Ints) -> None:
+        self._history.accept(slots)
 
     def _refresh(self, slots: Ints, length: Floats) -> None:
         window, size = self._window, self._settings.samples

@@ -4,7 +4,8 @@ from typing import Literal
 
 import numpy as np
 
-from monitord.detectors.base import Detector, DetectorSettings, Evidence
+from monitord.detectors.base import Detector, Evidence
+from monitord.detectors.textbook import TextbookSettings
 from monitord.rows import Layout, Rows
 from monitord.series import Floats
 from monitord.settings import Positive
@@ -14,10 +15,10 @@ AUTO_SIGMAS = (
 )
 
 
-class ZScoreSettings(DetectorSettings, frozen=True, tag="zscore"):
+class ZScoreSettings(TextbookSettings, frozen=True, tag="zscore"):
     threshold: Positive | Literal["auto"] = "auto"  # the textbook's is 3
 
-    def build(self, layout: Layout, live: bool) -> "ZScore":
+    def method(self, layout: Layout, live: bool) -> "ZScore":
         return ZScore(AUTO_SIGMAS if self.threshold == "auto" else self.threshold, layout)
 
     def calibrated(self) -> bool:

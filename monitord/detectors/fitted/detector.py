@@ -63,7 +63,7 @@ class Fitted(Detector):
             sigmas = steps * deviation(fit["variance"], sigma[slots]) / sigma[slots]
             reach[slots[slots >= 0]] = sigmas[slots >= 0]
             reach[group.unmodelled] = _UNMODELLED_SIGMAS * threshold[number] / fit["threshold"]
-        return np.where(reach == reach, reach, np.inf)
+        return np.where(reach == reach, reach * sigma / rows.forecast.sided(), np.inf)
 
     def learn(self, block: Block) -> None:
         self._admit()
@@ -80,6 +80,9 @@ class Fitted(Detector):
                 group.pending = Pending(shared_fitter().submit(request), inputs)
             if group.pending and (not self._live or group.pending.reply.done()):
                 self._collect(group, group.pending)
+
+    def accept(self, slots: Ints) -> None:
+        self._history.accept(slots)
 
     def _collect(self, group: Group, pending: Pending) -> None:
         group.pending = None

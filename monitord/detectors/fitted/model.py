@@ -6,7 +6,8 @@ from typing import Annotated, Protocol
 import msgspec
 import numpy as np
 
-from monitord.detectors.base import Detector, DetectorSettings
+from monitord.detectors.base import Detector
+from monitord.detectors.textbook import TextbookSettings
 from monitord.errors import UserError
 from monitord.rows import Layout
 from monitord.series import Floats
@@ -21,7 +22,7 @@ class Model(Protocol):
         """Of standardised `points[point, series]`, with none missing."""
 
 
-class FittedSettings(DetectorSettings, frozen=True):
+class FittedSettings(TextbookSettings, frozen=True):
     samples: Annotated[int, msgspec.Meta(ge=2 * FEWEST_ROWS, le=4096)] = 512  # rows of history, per group
     memory: Duration = Duration(7 * 86400)  # the time that they cover
     refit_every: Duration = Duration(86400)
@@ -30,7 +31,7 @@ class FittedSettings(DetectorSettings, frozen=True):
         if not self.memory or self.refit_every < 60:
             raise ValueError("memory must be longer than 0, and refit_every at least 1m")
 
-    def build(self, layout: Layout, live: bool) -> Detector:
+    def method(self, layout: Layout, live: bool) -> Detector:
         from monitord.detectors.fitted.detector import Fitted  # which needs this module
 
         self.check_installed()
