@@ -6,6 +6,7 @@ import msgspec
 import numpy as np
 
 from monitord.detectors.fitted.model import FEWEST_ROWS, Cloud, FittedSettings
+from monitord.rows import Margin
 from monitord.series import Floats
 from monitord.settings import Positive
 from monitord.slots import Arrays
@@ -20,6 +21,10 @@ class DbscanSettings(FittedSettings, frozen=True, tag="dbscan"):
 
     def calibrated(self) -> bool:
         return self.eps == "auto"
+
+    def margins(self) -> tuple[Margin, ...]:
+        """Wide, because the distance starts at the edge of a cluster, so it grows by larger factors."""
+        return (Margin(0.7, 2.0),)
 
     def fit(self, points: Floats, grain: float) -> Arrays:
         from sklearn.cluster import DBSCAN

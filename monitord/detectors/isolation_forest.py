@@ -6,6 +6,7 @@ import msgspec
 import numpy as np
 
 from monitord.detectors.fitted.model import FittedSettings
+from monitord.rows import Margin
 from monitord.series import Floats
 from monitord.slots import Arrays
 
@@ -23,6 +24,10 @@ class IsolationForestSettings(FittedSettings, frozen=True, tag="isolation_forest
 
     def flags_a_share(self) -> bool:
         return not self.calibrated()
+
+    def margins(self) -> tuple[Margin, ...]:
+        """Wide, because the strangeness is a product of two things that both grow with the distance."""
+        return (Margin(0.7, 2.2),)
 
     def fit(self, points: Floats, grain: float) -> Arrays:
         from sklearn.ensemble import IsolationForest

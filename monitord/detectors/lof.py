@@ -6,10 +6,11 @@ import msgspec
 import numpy as np
 
 from monitord.detectors.fitted.model import FEWEST_ROWS, Cloud, FittedSettings
+from monitord.rows import Margin
 from monitord.series import Floats
 from monitord.slots import Arrays
 
-_AUTO_MARGIN = 3.0  # times the strangeness that 1% of the history exceeds
+_AUTO_MARGIN = 2.0  # times the strangeness that 1% of the history exceeds
 _AUTO_LEAST = 1.0
 
 
@@ -19,6 +20,10 @@ class LofSettings(FittedSettings, frozen=True, tag="lof"):
 
     def calibrated(self) -> bool:
         return self.threshold == "auto"
+
+    def margins(self) -> tuple[Margin, ...]:
+        """Wide, because the strangeness starts at the edge of a cluster, so it grows by larger factors."""
+        return (Margin(0.7, 2.0),)
 
     def fit(self, points: Floats, grain: float) -> Arrays:
         from sklearn.neighbors import NearestNeighbors
