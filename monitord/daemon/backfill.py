@@ -1,6 +1,7 @@
 """Learns from a source's past in a second engine, whose alerts go nowhere, and hands the result over."""
 
 import asyncio
+import gc
 import hashlib
 import logging
 import time
@@ -103,6 +104,7 @@ class Backfills:
                 reason = str(error) if isinstance(error, SourceError) else blame(error)
                 log.warning("backfill of %s failed: %s; trying again in %s", name, reason, Duration(wait_s))
             await asyncio.sleep(wait_s)
+            gc.collect()
             wait_s = min(2 * wait_s, _LONGEST_RETRY_S)
         await self._live.settled.wait()
         self._progress[name] = 1.0
@@ -111,6 +113,8 @@ class Backfills:
             self._live.keeper.backfills.update(marks.values())
             self._live.keeper.save_soon()
             self._live.changed([])
+        del engine
+        gc.collect()  # an engine is a cycle, and the collector does not know how large its arrays are
         log.info("backfill of %s is done: %d rows for %s", name, rows, ", ".join(marks))
 
     async def _learn(self, runner: Runner, marks: dict[str, str]) -> tuple[Engine, int]:

@@ -105,8 +105,6 @@ class Daemon:
                 await stack.enter_async_context(control.serving(self.live, commands, self._directory))
             stack.callback(asyncio.create_task(feed_watchdog(self._ticker.healthy)).cancel)
             self.live.changed(self._ended)
-            gc.collect()
-            gc.freeze()  # what was loaded so far stays, and need not be looked through again
             self._announce(listener)
             await self._loop()
             notify("STOPPING=1")
@@ -175,6 +173,7 @@ class Daemon:
             self.server.configure(access)
             live.changed(ended)
             await self._configure()
+            gc.collect()  # an engine is a cycle, and the collector does not know how large its arrays are
             log.info("reloaded; monitors: %s", ", ".join(config.monitors))
         notify("READY=1")
 

@@ -2,6 +2,7 @@
 
 import json
 
+import psutil
 import pytest
 
 from tests.running import Gauges, daemon, scraping
@@ -55,3 +56,14 @@ def test_a_swapped_symlink_is_followed_and_unchanged_sources_keep_running(tmp_pa
             running.wait_state("learning", monitor="more")
     assert len(kept.requests) == 1
     assert "app: resolved, removed" in running.log
+
+
+def test_old_engines_are_freed(tmp_path):
+    body = "".join(f'x{{n="{n}"}} 1\n' for n in range(10_000))
+    with web_service(body=body) as service, daemon(tmp_path, scraping(service, interval="1s")) as running:
+        running.wait("tracked_series", 10_000)
+        process = psutil.Process(running.process.pid)
+        before = process.memory_info().rss
+        for number in range(8):
+            running.reload(scraping(service, {"severity": f"s{number}"}, interval="1s"))
+        assert process.memory_info().rss < before + 70 * 2**20  # each engine takes over 20 MiB
