@@ -14,6 +14,7 @@ from monitord.slots import Slots, Store
 
 BLOCK_ROWS = 16
 BLOCK_S = 900
+PRECEDENT_Z = 2.5  # of a value that just has a precedent, by the σ of its side
 
 
 class Layout(Slots):
@@ -78,6 +79,7 @@ class Forecast(NamedTuple):
     sigma: Floats  # positive; NaN while the series is being learned
     slack: Floats  # a departure no larger than this is noise, such as one step of the series' resolution
     sides: Floats | None = None  # [side, series]: σ above and below, where a precedent makes one wider
+    absent: tuple[float, ...] = ()  # σ of series that the model has, but that have not been seen
 
     def sided(self) -> Floats:
         return np.array([self.sigma, self.sigma]) if self.sides is None else self.sides
@@ -88,6 +90,7 @@ class Margin(NamedTuple):
 
     fixed: float
     spreads: float
+    fatigue: float = 0.5  # the power of a group's excess of recent alerts that raises it further
 
 
 class Rows(NamedTuple):
@@ -113,6 +116,9 @@ class Block(NamedTuple):
     alarmed: Bools  # [row, group]: anomalous or firing
     seen: Floats | None = None  # the values with those held back, if any are
     for_rows: int = 1  # how many anomalous rows on end it takes to fire
+
+    def all_seen(self) -> Floats:
+        return self.values if self.seen is None else self.seen
 
 
 def mean_of(values: Floats) -> tuple[Floats, Floats]:

@@ -3,6 +3,7 @@
 import math
 
 _BYTES = [(2.0**40, " TiB"), (2.0**30, " GiB"), (2.0**20, " MiB"), (2.0**10, " KiB"), (1.0, " B")]
+_NOTHING = 1e-80  # the band of a series that has only ever been 0
 _SCALES = {
     "seconds": [(1.0, " s"), (1e-3, " ms"), (1e-6, " µs")],
     "bytes": _BYTES,
@@ -42,8 +43,17 @@ def quantity_range(lower: float, upper: float, unit: str = "") -> str:
     >>> quantity_range(0.035, 0.06, "seconds"), quantity_range(-2, 2)
     ('35–60 ms', '-2 to 2')
     """
+    lower, upper = (0.0 if abs(edge) < _NOTHING else edge for edge in (lower, upper))
     size, suffix = _scale(max(abs(lower), abs(upper)), unit)
     low, high = (_digits(edge / size, (upper - lower) / size) for edge in (lower, upper))
     if low == high:
         return high + suffix
     return f"{low}{' to ' if lower < 0 else '–'}{high}{suffix}"
+
+
+def expectation(lower: float | None, upper: float | None, unit: str) -> str:
+    if lower is not None and upper is not None:
+        return f"expected {quantity_range(lower, upper, unit)}"
+    if lower is not None:
+        return f"expected at least {quantity(lower, unit)}"
+    return "" if upper is None else f"expected at most {quantity(upper, unit)}"

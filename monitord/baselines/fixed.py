@@ -26,6 +26,7 @@ class Fixed:
     def __init__(self, settings: FixedSettings, layout: Layout) -> None:
         normals = {key: (normal.mean, normal.variance**0.5) for key, normal in settings.series.items()}
         self._normals = {key.lower(): normal for key, normal in normals.items()} | normals
+        self._sigmas = {key: sigma for key, (_, sigma) in normals.items()}
         self._layout = layout
         self._version = -1
         self._forecast = Forecast(np.empty(0), np.empty(0), np.empty(0))
@@ -34,7 +35,12 @@ class Fixed:
         if self._version != self._layout.version:
             self._version = self._layout.version
             mean, sigma = np.array([self._normal(key or "") for key in self._layout.keys]).reshape(-1, 2).T
-            self._forecast = Forecast(mean, sigma, self._layout.min_change)
+            seen = {key.lower() for key in self._layout.keys if key}
+            absent = tuple(sigma for key, sigma in self._sigmas.items() if key.lower() not in seen)
+            ungrouped = self._layout.group_keys == [""]
+            self._forecast = Forecast(
+                mean, sigma, self._layout.min_change, absent=absent if ungrouped else ()
+            )
         return self._forecast
 
     def _normal(self, key: str) -> tuple[float, float]:

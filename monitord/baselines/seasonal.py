@@ -10,7 +10,7 @@ from monitord.baselines.daily import QUARTERS, DailyProfile
 from monitord.baselines.leak import Leak
 from monitord.baselines.precedent import Precedent
 from monitord.baselines.resolution import Resolution
-from monitord.rows import BLOCK_S, Block, Forecast, Layout, mean_of
+from monitord.rows import BLOCK_S, PRECEDENT_Z, Block, Forecast, Layout, mean_of
 from monitord.series import Floats, Ints
 from monitord.settings import Duration
 from monitord.slots import Slots
@@ -20,8 +20,8 @@ _LEVEL_SAMPLES = 3.5  # the least memory of the level, for coarse data
 _CHOICE_MEMORY_S = 2 * 86400
 _MEAN_CLIP = 6.0  # σ
 _VARIANCE_CLIP = 5.0
-_PRECEDENT_Z = 4.3  # of a value that just has a precedent
 _RANGE_SHARE = 0.07  # no series is trusted to within less of its whole spread
+_SEASON_SHARE = 0.1  # of the season's present size: a busy hour is a noisier one
 _LEVEL_SHARE = 0.25  # of the level's distance from home: an unusual day is a less predictable one
 _FINE_STEP_S = 1800
 
@@ -87,16 +87,18 @@ class Seasonal:
         gap_s = np.maximum(time - origin.seen_until - 2 * origin.step_s, 0)
         self._fresh = np.exp(gap_s / -self._settings.level_memory)
         variance = self._variance.mean + overall.variance * (_RANGE_SHARE**2 + 1 - self._fresh)
-        variance += np.square(_LEVEL_SHARE * (expected - home))
+        variance += np.square(_SEASON_SHARE * (home - overall.mean)) + np.square(
+            _LEVEL_SHARE * (expected - home)
+        )
 
         expected -= self._leak.rise
         forecast = self._resolution.floored(origin.value + expected, variance)
         high, low = self._precedent.reached
         beyond = np.array([np.fmax(high, home) - expected, np.fmax(low, -home) + expected])
-        return forecast._replace(sides=np.maximum(beyond / _PRECEDENT_Z, forecast.sigma))
+        return forecast._replace(sides=np.maximum(beyond / PRECEDENT_Z, forecast.sigma))
 
     def learn(self, block: Block) -> None:
-        origin, seen = self._origin, block.values if block.seen is None else block.seen
+        origin, seen = self._origin, block.all_seen()
         expected = block.forecast.expected
         if (unset := origin.value != origin.value).any():
             np.copyto(origin.value, np.fmax.reduce(seen, axis=0), where=unset)
@@ -116,7 +118,8 @@ class Seasonal:
         """Clipped, so that one wild sample moves nothing far."""
         forecast, settings = block.forecast, self._settings
         free = self._resolution.unscaled(block, self._variance.mean)
-        above, below = np.where(free, np.inf, _MEAN_CLIP * forecast.sided())
+        sides = forecast.sided()
+        above, below = np.where(free, np.inf, _MEAN_CLIP * sides)
         clipped = np.minimum(np.maximum(residuals, -below), above)
         mean, count = mean_of(clipped)
         present = clipped == clipped
@@ -124,21 +127,24 @@ class Seasonal:
         spread = np.square(clipped - mean).sum(axis=0, where=present) / divisor
         ceiling = np.where(free, np.inf, np.square(_VARIANCE_CLIP * forecast.sigma))
         square = np.minimum(np.square(residuals), ceiling).sum(axis=0, where=present) / divisor
+        # By precision: a backup that has a precedent moves neither the level nor the variance of other hours.
+        precision = np.square(forecast.sigma / np.where(mean > 0, *sides))
+        weight_s = count * block.weight_s
+        precise_s = weight_s * np.where(free, 1, precision)
         mean += base
 
-        weight_s = count * block.weight_s
         kept = np.exp(weight_s / -settings.memory)
         self._daily.learn(mean, count)
         first = self._overall.weight == 0
         self._overall.weight *= kept
         self._overall.merge(weight_s, mean - self._overall.mean, spread)
-        self._variance.update(np.where(first, spread, square), weight_s, kept)
+        self._variance.update(np.where(first, spread, square), precise_s, kept)
         left = mean - self._seasons
         choice_kept = math.exp(-block.span_s / _CHOICE_MEMORY_S)
         self._errors.update(np.square(left - self._levels.mean), weight_s * ~first, choice_kept)
         level_memory_s = np.maximum(settings.level_memory, _LEVEL_SAMPLES * block.weight_s)
         fresh = np.where(count > 0, self._fresh, 1)
-        self._levels.update(left, weight_s, np.exp(-weight_s / level_memory_s) * fresh)
+        self._levels.update(left, precise_s, np.exp(-weight_s / level_memory_s) * fresh)
 
     def level(self) -> Floats:
         return self._origin.value + self._levels.mean[self._chosen] - self._leak.rise  # type: ignore[no-any-return]

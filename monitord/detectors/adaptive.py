@@ -7,7 +7,7 @@ import numpy as np
 
 from monitord.detectors.base import Detector, DetectorSettings, Evidence
 from monitord.detectors.spikes import Spikes
-from monitord.rows import Block, Layout, Margin, Rows
+from monitord.rows import Block, Layout, Margin, Rows, mean_of
 from monitord.series import Floats, Ints
 from monitord.settings import Duration
 from monitord.slots import Slots
@@ -21,12 +21,15 @@ _BASE = np.array([[0.0], [0.0], [1.0], [1.0]])
 _FACTOR = np.array([[3.3], [3.5], [3.6], [1.7]])
 _POWER = np.array([[0.34], [0.4], [-0.43], [-0.43]])
 _MOST_SERIES = 40  # beyond that, one series could never be heard
-_MARGINS = (Margin(1.05, 0.4), Margin(0.47, 2.3), Margin(0.22, 3.5), Margin(0.23, 2.35))
+_MARGINS = (Margin(1.05, 0.4), Margin(0.47, 2.3), Margin(0.22, 3.5, fatigue=0), Margin(0.23, 2.35, fatigue=0))
 
 _KNOWN_SPIKE_Z = 3.8  # alone, a spike as high as the highest remembered counts no more than this
 _KNOWN_SPIKE_JOINT_Z = 60.0
 _SHIFT_CLIP = 6.2  # z: lasting evidence must come from lasting, not from one violent sample
 _SHIFT_SAMPLES = 4.4  # the least memory of lasting evidence, for coarse data
+_STILL_OFF = 0.5  # of the lasting evidence
+_OVER = 0.4  # a block that bears out less than this share of strong evidence ends it
+_STRONG_SPREADS = 3.0
 _LEAST_SHIFT_SPREAD = 0.33  # z
 _SHIFT_SPREAD_CLIP = 5.0
 _SHIFT_SPREAD_MEMORY_S = 21 * 86400
@@ -82,8 +85,9 @@ class Adaptive(Detector):
 
         pull = np.minimum(np.maximum(z * np.where(rising, *lasting), -_SHIFT_CLIP), _SHIFT_CLIP)
         shift = smoothed(self._shift.mean, pull, self._share(step_s, _SHIFT_SAMPLES) * rows.known)
-        # It counts only while the series is still off to that side, so an alert ends when the trouble does.
-        held_off = np.abs(shift) / self._shift_spread() * (rows.matters & (shift * z > 0))
+        # It counts only while the series is still about that far off, so an alert ends when the trouble does.
+        still_off = rows.matters & (pull * shift >= _STILL_OFF * shift * shift)
+        held_off = np.abs(shift) * still_off / self._shift_spread()
         tests[:, ONE_LASTING] = layout.peak(held_off)
 
         size *= np.where(rising, *together)
@@ -104,9 +108,12 @@ class Adaptive(Detector):
 
     def learn(self, block: Block) -> None:
         self._spikes.learn(block)
+        spread, shift = self._shift_spread(), self._shift.mean
+        if (strong := np.flatnonzero(np.abs(shift) > _STRONG_SPREADS * spread)).size:
+            self._end_shifts(block, strong)
         weight_s = (block.values == block.values).sum(axis=0) * block.weight_s
         weight_s *= block.forecast.sigma == block.forecast.sigma
-        shift = np.minimum(np.abs(self._shift.mean), _SHIFT_SPREAD_CLIP * self._shift_spread())
+        shift = np.minimum(np.abs(shift), _SHIFT_SPREAD_CLIP * spread)
         memory_s = np.maximum(self._memory_s, _SHIFT_SAMPLES * block.weight_s)
         self._shift_square.update(
             shift * shift, weight_s / memory_s, math.exp(-block.span_s / _SHIFT_SPREAD_MEMORY_S)
@@ -123,6 +130,12 @@ class Adaptive(Detector):
         shift = limits[ONE_LASTING] * self._shift_spread()
         slowly = np.where(shift < _SHIFT_CLIP, np.maximum(shift / lasting, _NARROWEST_BAND_Z), np.inf)
         return np.minimum(limits[ONE_NOW] / alone, slowly)  # type: ignore[no-any-return]
+
+    def _end_shifts(self, block: Block, slots: Ints) -> None:
+        """Otherwise ordinary noise would call an outage's evidence back for hours."""
+        departures = block.all_seen()[:, slots] - block.forecast.expected[slots]
+        mean, count = mean_of(departures / block.forecast.sigma[slots])
+        self._shift.mean[slots[(count > 0) & (mean / self._shift.mean[slots] < _OVER)]] = 0
 
     def _share(self, step_s: Floats, least_samples: float) -> Floats:
         return -np.expm1(-step_s / np.maximum(self._memory_s, least_samples * step_s))

@@ -51,7 +51,7 @@ class Gaussian(Detector):
 
     def score(self, rows: Rows) -> Evidence:
         distance, blame = self._distance(rows)
-        series = self._layout.total(np.isfinite(rows.forecast.sigma)[None])[0]
+        series = self._layout.total(np.isfinite(rows.forecast.sigma)[None])[0] + len(rows.forecast.absent)
         threshold = self._threshold(rows.forecast, series)
         if np.count_nonzero(rows.known) < len(distance) * series.sum():
             distance *= _allowance(threshold, series, self._layout.total(rows.known))
@@ -87,7 +87,8 @@ class Gaussian(Detector):
 
     def _log_peak(self, forecast: Forecast) -> Floats:
         terms = np.log(forecast.sigma) + _LOG_ROOT_TAU
-        return -self._layout.total(np.where(terms == terms, terms, 0.0)[None])[0]  # type: ignore[no-any-return]
+        absent = sum(math.log(sigma) + _LOG_ROOT_TAU for sigma in forecast.absent)
+        return -absent - self._layout.total(np.where(terms == terms, terms, 0.0)[None])[0]  # type: ignore[no-any-return]
 
 
 def distances_at(tail: float, series: Floats) -> Floats:

@@ -32,7 +32,7 @@ class Spikes(Slots):
         if not self._memory_s:
             return
         sigma = block.forecast.sigma
-        departures = (block.values if block.seen is None else block.seen) - block.forecast.expected
+        departures = block.all_seen() - block.forecast.expected
         departures[:, sigma != sigma] = np.nan  # in its warm-up, a series has no forecast to depart from
         peaks = np.array([lasting_peak(side, block.for_rows) for side in (departures, -departures)])
         peaks = np.where(

@@ -27,14 +27,14 @@ def bands(scorer: Scorer, scored: Scored) -> Bands:
     main = anomalous & (blame > 0) & (blame >= _MAIN_CAUSE * layout.peak(blame[None])[0][layout.group])
     width = np.where(main, np.minimum(alone, np.abs(value - expected) / np.fmax(score, 1)), alone)
     lower, upper = expected - width[1], expected + width[0]
-    lower = np.where((lower < 0) & (scorer.warmup.lowest >= 0), 0.0, lower)
+    lower = np.where((lower < 0) & (scorer.policy.standstill.lowest >= 0), 0.0, lower)
     normal = np.where(anomalous & (blame > 0), np.nan, value + 0 * expected)
     lower, upper = np.fmin(lower, normal), np.fmax(upper, normal)
 
     floor = np.where(np.isfinite(layout.min), layout.min, np.nan)
     ceiling = np.where(np.isfinite(layout.max), layout.max, np.nan)
     below = np.where(layout.fall_harms, expected - alone[1], np.nan)
-    below = np.where((below < 0) & (scorer.warmup.lowest >= 0), np.nan, below)
+    below = np.where((below < 0) & (scorer.policy.standstill.lowest >= 0), np.nan, below)
     above = np.where(layout.rise_harms, expected + alone[0], np.nan)
     return Bands(
         value=value,
@@ -45,5 +45,5 @@ def bands(scorer: Scorer, scored: Scored) -> Bands:
         alerts_below=np.fmax(below, floor),
         alerts_above=np.fmin(above, ceiling),
         blame=blame,
-        broken=scorer.policy.broken(value),
+        broken=scored.broken[-1],
     )

@@ -9,7 +9,7 @@ from monitord.engine.view import Cause, Incident, Reason
 from monitord.errors import UserError
 
 KEPT = 1000  # ended incidents, and as many labelled ones again
-_MARGIN = 1.05  # the next incident of a kind will not peak at exactly the same score
+_MARGIN = 1.15  # the next incident of a kind will not peak at exactly the same score
 
 
 class Incidents:

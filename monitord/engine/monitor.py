@@ -94,7 +94,7 @@ class Monitor:
         self.scorer.accept(slots, pace.block_rows, scored)
         self.reopen()
         values = scored.rows.values[-1:]
-        still = self._layout.any((values < self._layout.min) | (values > self._layout.max))[0]
+        still = self._layout.any(self.scorer.policy.beyond(values))[0]
         self._latest = None
         return self.watch.resolve(groups[~still[groups]], pace.last_time or 0.0, "accepted", OK)
 

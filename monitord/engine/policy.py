@@ -4,6 +4,7 @@ import numpy as np
 
 from monitord.baselines.base import Baseline
 from monitord.detectors.base import Detector
+from monitord.engine.standstill import Standstill
 from monitord.rows import Block, Forecast, Layout, mean_of
 from monitord.series import Bools, Floats, Ints
 from monitord.slots import Slots
@@ -13,8 +14,8 @@ _GROSS_Z = 12.0  # halved for a series that is known to harm in that direction, 
 _ACCEPT_AFTER_S = 8 * 3600  # where nobody has said that the move is harmful
 _ACCEPT_HARM_AFTER_S = 20 * 3600
 _SHADOW_MEMORY_S = 7200
-_STANDSTILL_Z = 2.0
-_RARE_ZEROS = 0.02
+_OUTAGE_S = 2 * 3600  # briefer holds are still learned by the threshold, in case they are a habit
+_OUTAGE_SHARE = 24  # unless they last more than one part in so many of a young series' life
 _MOVED_Z = 3.0
 
 
@@ -23,61 +24,54 @@ class Policy(Slots):
 
     So only a series that is grossly off in a harmful direction, in an alarmed group, is held: the baseline
     does not learn it, a shadow does, and after a while the shadow's level is accepted. A value beyond a limit
-    is never learned. Nor is a standstill: exactly 0, from a series that hardly ever is.
+    is never learned. Nor is a standstill.
     """
 
     held_s: Floats
-    stopped: Bools
-    zero_share: Floats
     calm_level: Floats  # the baseline's, before the incident
     calm_sigma: Floats
 
     def __init__(
         self, layout: Layout, baseline: Baseline, detector: Detector, accept_after_s: float | None
     ) -> None:
-        super().__init__(held_s=0.0, stopped=False, zero_share=0.0, calm_level=np.nan, calm_sigma=np.nan)
+        super().__init__(held_s=0.0, calm_level=np.nan, calm_sigma=np.nan)
         layout.series.add("policy", self)
+        self.standstill = layout.series.add("policy.standstill", Standstill(layout))
         self._shadow = layout.series.add("policy.shadow", Welford())
         self._layout, self._baseline, self._detector = layout, baseline, detector
         self._accept_after_s = accept_after_s
 
-    def broken(self, values: Floats) -> Bools:
-        broken = (values < self._layout.min) | (values > self._layout.max)
-        return broken | (self.stopped & (values == 0)) if self.stopped.any() else broken
+    def beyond(self, values: Floats) -> Bools:
+        """Where a plain limit is broken."""
+        return (values < self._layout.min) | (values > self._layout.max)
 
     def screen(self, block: Block, samples: Floats) -> Block:
         """The block less what must not be learned. `samples` is how many each series has learned."""
-        layout, seen = self._layout, block.values
-        if (beyond := (seen < layout.min) | (seen > layout.max)).any():
-            seen = np.where(beyond, np.nan, seen)
-        alarmed = block.alarmed.any(axis=0)[layout.group]
-        count, zeros = (seen == seen).sum(axis=0), (seen == 0).sum(axis=0)
-        self.zero_share += ~alarmed * (zeros - count * self.zero_share) / np.maximum(samples + count, 1)
+        if (beyond := self.beyond(block.values)).any():
+            block = block._replace(values=np.where(beyond, np.nan, block.values))
+        alarmed = np.logical_or.reduce(block.alarmed)[self._layout.group]
+        self.standstill.learn(block, alarmed, samples)
         np.copyto(self.calm_level, self._baseline.level(), where=~alarmed)
         np.copyto(self.calm_sigma, block.forecast.sigma, where=~alarmed)
-        if not (alarmed.any() or self.holding().any()):
-            return block._replace(values=seen)
+        if not (alarmed.any() or self.held_s.any() or self.standstill.stopped.any()):
+            return block
 
-        departures = seen - block.forecast.expected
-        mean, heard = mean_of(departures)[0], count > 0
-        falls = (
-            layout.fall_harms
-            & (mean < -_STANDSTILL_Z * block.forecast.sigma)
-            & (self.zero_share < _RARE_ZEROS)
-        )
-        stops = (zeros == count) & (self.stopped | (alarmed & falls))
-        self.stopped = np.where(heard, stops, self.stopped)
-        held = alarmed & ~self.stopped & self._gross(mean, block.forecast, self.held_s > 0)
-        self.held_s = np.where(heard, (self.held_s + count * block.weight_s) * held, self.held_s)
+        stopped, departures = self.standstill.stopped, block.values - block.forecast.expected
+        mean, count = mean_of(departures)
+        held = alarmed & ~stopped & self._gross(mean, block.forecast, self.held_s > 0)
+        self.held_s = np.where(count > 0, (self.held_s + count * block.weight_s) * held, self.held_s)
         self._shadow.clear(np.flatnonzero((self.held_s == 0) & (self._shadow.weight > 0)))
-        self._shadow.forget(block.span_s, _SHADOW_MEMORY_S)
-        self._shadow.update(
-            np.where(held & self._gross(departures, block.forecast, held), departures, np.nan)
-        )
-        return block._replace(values=np.where(self.holding(), np.nan, seen), seen=seen)
+        if held.any():
+            self._shadow.forget(block.span_s, _SHADOW_MEMORY_S)
+            self._shadow.update(
+                np.where(held & self._gross(departures, block.forecast, held), departures, np.nan)
+            )
+        values = np.where(stopped | (self.held_s > 0), np.nan, block.values)
+        return block._replace(values=values, seen=block.values)
 
-    def holding(self) -> Bools:
-        return self.stopped | (self.held_s > 0)
+    def outage(self, learned_s: Floats) -> Bools:
+        """The series whose trouble the threshold must not learn, given how long each has been known."""
+        return self.standstill.stopped | (self.held_s > np.minimum(_OUTAGE_S, learned_s / _OUTAGE_SHARE))
 
     def accept_due(self) -> None:
         if not self.held_s.any() or self._accept_after_s == 0:
@@ -91,7 +85,7 @@ class Policy(Slots):
         """Take these series' level as normal. `recent[row, series]` are samples that no block has learned."""
         departures = np.full_like(recent, np.nan)
         departures[:, slots] = (recent - forecast.expected)[:, slots]
-        departures[(recent < self._layout.min) | (recent > self._layout.max)] = np.nan
+        departures[self.beyond(recent)] = np.nan
         # Without the rows from before the change.
         departures[~(np.abs(departures) >= 0.5 * np.abs(departures[-1]))] = np.nan
         self._shadow.update(departures)
@@ -119,4 +113,5 @@ class Policy(Slots):
         self._baseline.shift(slots, self._shadow.mean[slots], self._shadow.variance[slots])
         self._detector.accept(slots)
         self._shadow.clear(slots)
-        self.held_s[slots], self.stopped[slots] = 0, False
+        self.held_s[slots] = 0
+        self.standstill.clear(slots)

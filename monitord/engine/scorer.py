@@ -24,6 +24,7 @@ class Scored(NamedTuple):
     rows: Rows
     score: Floats  # [row, group]
     blame: Floats  # [row, series]
+    broken: Bools  # [row, series]: beyond a limit, or at a standstill
     threshold: Floats  # [group]
 
     def through(self, row: int) -> "Scored":
@@ -31,7 +32,7 @@ class Scored(NamedTuple):
         one = slice(row, row + 1)
         step_s, values, known, z, matters, forecast, thresholds = self.rows
         rows = Rows(step_s[one], values[one], known[one], z[one], matters[one], forecast, thresholds)
-        return Scored(rows, self.score[one], self.blame[one], self.threshold)
+        return Scored(rows, self.score[one], self.blame[one], self.broken[one], self.threshold)
 
 
 class _Samples(Slots):
@@ -64,7 +65,7 @@ class Scorer:
         self.warmup = layout.series.add(
             f"warmup.{baseline}", Warmup(0 if self._prefitted else settings.warmup_samples)
         )
-        self._threshold = Threshold(settings, layout.groups, f"threshold.{baseline}.{detector}")
+        self.threshold = Threshold(settings, layout.groups, f"threshold.{baseline}.{detector}")
         self._samples = layout.series.add("samples", _Samples())
         self._alarms = layout.groups.add("alarms", _Alarms())
         self.tolerance = 1.0
@@ -78,7 +79,7 @@ class Scorer:
         self._rise_beyond = np.where(self.layout.rise_harms, forecast.slack, np.inf)
         self._fall_beyond = np.where(self.layout.fall_harms, -forecast.slack, -np.inf)
         self._unscaled = np.flatnonzero((forecast.slack + unready == 0) & (not self._prefitted))
-        self._factors = self._threshold.factors(fleet_groups, self.tolerance)
+        self._factors = self.threshold.factors(fleet_groups, self.tolerance)
 
     def score(self, steps_s: Floats, values: Floats) -> Scored:
         layout, rows = self.layout, self._rows(steps_s, values)
@@ -87,11 +88,13 @@ class Scorer:
         tests = evidence.strangeness[:, None] if evidence.tests is None else evidence.tests
         self._tests = tests / np.where(layout.any(rows.known), evidence.threshold, np.nan)[:, None]
         score, blame = (self._tests / self._factors).max(axis=1), evidence.blame
-        broken = self.policy.broken(values)
+        broken, still = self.policy.beyond(values), self.policy.standstill.follow(values, self.forecast)
+        if still is not None:
+            broken |= still
         if broken.any():
             score = np.where(layout.any(broken), np.fmax(score, BROKEN_SCORE), score)
             blame = np.where(broken, _BROKEN_BLAME * (1 + layout.peak(blame)[:, layout.group]), blame)
-        return Scored(rows, score, blame, self._factors[0] * evidence.threshold)
+        return Scored(rows, score, blame, broken, self._factors[0] * evidence.threshold)
 
     def keep(self, at: int, fresh: Floats, alarmed: Bools, muted: Bools | None) -> None:
         """Put the rows just scored in the open block, from its row `at`."""
@@ -101,7 +104,7 @@ class Scorer:
             tests = np.where(muted[:, None], np.nan, tests)
         self._samples.block[at : at + len(fresh)] = fresh
         self._alarms.block[at : at + len(fresh)] = alarmed
-        self._threshold.keep(at, tests)
+        self.threshold.keep(at, tests)
 
     def close(self, pace: Pace) -> None:
         """Learn the open block."""
@@ -116,7 +119,7 @@ class Scorer:
         self.detector.learn(block)
         self.baseline.learn(block)
         self.warmup.learn(block)
-        self._threshold.learn(block, layout.any(self.policy.holding()[None]))
+        self.threshold.learn(block, layout.any(self.policy.outage(self.warmup.learned_s)[None]))
         self.policy.accept_due()
         values.fill(np.nan)
 
@@ -132,7 +135,7 @@ class Scorer:
             np.array([step_s]), zeros + np.nan, zeros > 0, zeros, zeros > 0, self.forecast, self._factors
         )
         score = np.full((1, self.layout.groups.size), np.nan)
-        return Scored(rows, score, zeros, self._factors[0] * self.detector.score(rows).threshold)
+        return Scored(rows, score, zeros, rows.known, self._factors[0] * self.detector.score(rows).threshold)
 
     def accept(self, slots: Ints, rows: int, latest: Scored) -> None:
         """Take these series' present values as normal. The open block has so many rows."""

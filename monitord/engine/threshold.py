@@ -46,12 +46,17 @@ class Threshold:
         if self._rule is not None:
             self._tests.block[at : at + len(tests)] = np.minimum(tests, _LARGEST_HALF)
 
+    def count_alert(self, group: int) -> None:
+        """One that statistics alone raised has ended. It tells from the next block on."""
+        if isinstance(self._rule, Calibration):
+            self._rule.ended[group] += 1
+
     def learn(self, block: Block, holding: Bools) -> None:
         """Only what lasted long enough to fire counts, so that fine and coarse data get a like threshold."""
         if self._rule is None:
             return
         tests = self._tests.block[: len(block.values)]
-        peak = lasting_peak(tests.astype(np.float32), block.for_rows).astype(np.float64)  # type: ignore[arg-type]
+        peak = lasting_peak(tests.astype(np.float32), block.for_rows).astype(np.float64)
         if isinstance(self._rule, Calibration):
             peak = np.where(holding, np.nan, np.minimum(peak, self._learned))
         self._rule.learn(peak, block.span_s)

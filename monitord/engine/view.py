@@ -10,7 +10,7 @@ import numpy as np
 from monitord.alerts import State, States
 from monitord.engine.settings import MonitorSettings
 from monitord.series import Bools, Floats, Ints
-from monitord.units import quantity, quantity_range
+from monitord.units import expectation, quantity
 
 MOST_CAUSES = 5
 _MINOR_BLAME = 0.1  # of the strongest cause's
@@ -42,13 +42,23 @@ class Cause(msgspec.Struct, frozen=True):
         name, brace, labels = self.series.removeprefix(f"{prefix}.").partition("{")
         suffix = {"bytes/s": "bytes_per_second", "1/s": "per_second"}.get(self.unit, self.unit)
         name = name.removesuffix(f"_{suffix}") + brace + labels
-        if self.lower is not None and self.upper is not None:
-            value = quantity(self.value, self.unit, self.upper - self.lower)
-            return f"{name} {value}, expected {quantity_range(self.lower, self.upper, self.unit)}"
-        text = f"{name} {quantity(self.value, self.unit)}"
-        if self.lower is not None:
-            return f"{text}, expected at least {quantity(self.lower, self.unit)}"
-        return text if self.upper is None else f"{text}, expected at most {quantity(self.upper, self.unit)}"
+        return ", ".join(filter(None, [f"{name} {self.value_text()}", self.band_text()]))
+
+    def value_text(self) -> str:
+        """With as many digits as it takes to tell it from its band.
+
+        >>> Cause("x", "", 1000000.25, None, 1000000.1, 1000000.2).value_text()
+        '1,000,000.25'
+        """
+        if math.isnan(self.value):
+            return "no value"
+        edges = (edge for edge in (self.lower, self.upper) if edge is not None)
+        return quantity(
+            self.value, self.unit, max((abs(self.value - edge) for edge in edges), default=0) / 10
+        )
+
+    def band_text(self) -> str:
+        return expectation(self.lower, self.upper, self.unit)
 
 
 class Incident(msgspec.Struct, frozen=True):

@@ -16,10 +16,9 @@ _WILD_SPREADS = 20.0
 class Warmup(Slots):
     samples: Floats
     learned_s: Floats
-    lowest: Floats
 
     def __init__(self, wanted_samples: int) -> None:
-        super().__init__(samples=0.0, learned_s=0.0, lowest=np.inf)
+        super().__init__(samples=0.0, learned_s=0.0)
         self._wanted = wanted_samples
 
     def progress(self) -> Floats:
@@ -55,4 +54,3 @@ class Warmup(Slots):
         samples = (block.values == block.values).sum(axis=0)
         self.samples += samples
         self.learned_s += samples * block.weight_s
-        np.fmin(self.lowest, np.fmin.reduce(block.values, axis=0), out=self.lowest)

@@ -149,4 +149,6 @@ class Watch:
         self.standing.peak_score[group] = 0
         self._suspects.suspect[self._members.slots_of(group)] = False
         incident = self._incidents.end(self._name, key, time, reason)
+        if reason == "recovered" and not incident.broke_limit:
+            self._scorer.threshold.count_alert(group)
         return Transition(time, self._name, key, State.FIRING, State(state), incident=incident)

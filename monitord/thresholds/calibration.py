@@ -17,6 +17,8 @@ _CLIP_AFTER_PERIODS = 6
 _LEAST_SPREAD, _MOST_SPREAD = 0.1, 1.0
 _LEAST_PEAK = 0.1  # of the detector's least threshold
 _EARLY_CAUTION = 0.9
+_ALERTS_MEMORY_S = 3 * 86400
+_USUAL_ALERTS = 2.0  # within that memory
 
 
 def rarity(alerts_per_week: float) -> float:
@@ -31,25 +33,32 @@ def rarity(alerts_per_week: float) -> float:
 class Calibration(Slots):
     """Welford's mean m and deviation s of the logarithms of hourly peaks, for each of a detector's tests.
 
-        threshold = max(1, exp(m + a + b s)) × (1 + caution / √(1 + hours))
+        threshold = max(1, exp(m + a + b s)) × (1 + caution / √(1 + hours)) × max(1, alerts / 2)^fatigue
 
-    in units of the detector's least threshold. Peaks are clipped to the bulk before they are learned: a fit to
-    the extreme tail would learn recurring incidents as normal.
+    in units of the detector's least threshold. Peaks are clipped to the bulk before they are learned: a fit
+    to the extreme tail would learn recurring incidents as normal. The last factor ends a run of alerts that
+    the bulk does not explain; it counts those that recovered within the last few days.
     """
 
     peak: Floats  # [test]: of the open hour
     age_s: Floats
     hours: Floats
+    alerts: Floats
+    ended: Floats  # alerts, in the open block
     mean: Floats
     variance: Floats
 
     def __init__(self, margins: Sequence[Margin]) -> None:
         tests = np.zeros(len(margins))
-        super().__init__(peak=tests + np.nan, age_s=0.0, hours=0.0, mean=tests - 10, variance=tests)
-        self._fixed, self._spreads = np.array(margins).T[..., None]
+        super().__init__(
+            peak=tests + np.nan, age_s=0.0, hours=0.0, alerts=0.0, ended=0.0, mean=tests - 10, variance=tests
+        )
+        self._fixed, self._spreads, self._fatigue = np.array(margins).T[..., None]
 
     def learn(self, peak: Floats, span_s: float) -> None:
         """A block's peaks, `[test, group]`; NaN where it had none to learn."""
+        self.alerts = self.alerts * math.exp(-span_s / _ALERTS_MEMORY_S) + self.ended
+        self.ended.fill(0)
         np.fmax(self.peak, peak, out=self.peak)
         self.age_s += span_s * (self.peak[0] == self.peak[0])
         due = self.age_s >= _PERIOD_S
@@ -67,4 +76,5 @@ class Calibration(Slots):
     def threshold(self) -> Floats:
         spread = np.minimum(np.sqrt(self.variance), _MOST_SPREAD)
         usual = np.exp(np.maximum(self.mean + self._fixed + self._spreads * spread, 0))
+        usual *= np.maximum(self.alerts / _USUAL_ALERTS, 1) ** self._fatigue
         return usual * (1 + _EARLY_CAUTION / np.sqrt(1 + self.hours))  # type: ignore[no-any-return]

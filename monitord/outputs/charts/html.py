@@ -16,7 +16,7 @@ from monitord import __version__
 from monitord.engine.view import Cause
 from monitord.outputs.charts.chart import SIDE, span_of
 from monitord.series import make_key, split_key
-from monitord.units import quantity, quantity_range
+from monitord.units import expectation, quantity
 
 _STYLE = (files(__package__) / "templates" / "style.css").read_text(encoding="utf-8")
 _STYLE_HASH = base64.b64encode(hashlib.sha256(_STYLE.encode()).digest()).decode()
@@ -41,32 +41,11 @@ def duration(seconds: float) -> str:
     return " ".join(f"{count} {unit}" for count, unit in parts[first : first + 2] if count or not whole)
 
 
-def expectation(lower: float | None, upper: float | None, unit: str) -> str:
-    if lower is not None and upper is not None:
-        return f"expected {quantity_range(lower, upper, unit)}"
-    if lower is not None:
-        return f"expected at least {quantity(lower, unit)}"
-    return "" if upper is None else f"expected at most {quantity(upper, unit)}"
-
-
 def within(cause: Cause, group: str) -> Cause:
     """Without the labels that its group's name already shows."""
     name, labels = split_key(cause.series)
     shared = split_key(group)[1]
     return replace(cause, series=make_key(name, {k: v for k, v in labels.items() if k not in shared}))
-
-
-def value_text(reading: Cause) -> str:
-    """With as many digits as it takes to tell it from its band.
-
-    >>> value_text(Cause("x", "", 1000000.25, None, 1000000.1, 1000000.2))
-    '1,000,000.25'
-    """
-    if math.isnan(reading.value):
-        return "no value"
-    edges = (edge for edge in (reading.lower, reading.upper) if edge is not None)
-    detail = max((abs(reading.value - edge) for edge in edges), default=0.0)
-    return quantity(reading.value, reading.unit, detail / 10)
 
 
 def score_text(score: float | None) -> str:
@@ -100,7 +79,7 @@ def _environment() -> jinja2.Environment:
         moment=moment,
         duration=duration,
         within=within,
-        value=value_text,
+        value=Cause.value_text,
         score=score_text,
         split_key=split_key,
         span_of=span_of,
