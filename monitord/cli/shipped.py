@@ -12,6 +12,7 @@ from monitord.errors import UserError
 
 class Shipped(StrEnum):
     CONFIG = "config"
+    NOVELTY = "novelty"
     UNIT = "unit"
     RULES = "rules"
     SCRAPE = "scrape"
@@ -22,6 +23,7 @@ class Shipped(StrEnum):
 
 _FILES = {
     Shipped.CONFIG: "config/monitord.yaml",
+    Shipped.NOVELTY: "config/novelty.yaml",
     Shipped.UNIT: "systemd/monitord.service",
     Shipped.RULES: "config/prometheus/rules.yaml",
     Shipped.SCRAPE: "config/prometheus/scrape.yaml",
