@@ -20,8 +20,8 @@ from monitord.outputs.connections import Connections
 from monitord.outputs.families import Sample
 from monitord.outputs.text_format import CONTENT_TYPE
 from monitord.sources.base import SourceError
-from monitord.sources.client import _read_secret as read_secret
 from monitord.sources.failures import describe
+from monitord.sources.secret import read_secret
 
 log = logging.getLogger(__name__)
 # aiohttp reports a malformed request with a traceback that quotes its headers.

@@ -6,7 +6,6 @@ import ssl
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from functools import cached_property
-from pathlib import Path
 from typing import Any, Self
 
 import aiohttp
@@ -19,10 +18,10 @@ from monitord.sources.base import SourceError
 from monitord.sources.endpoint import CONTROL_CHARACTER, Endpoint, Tls
 from monitord.sources.failures import describe
 from monitord.sources.lines import MAX_LINE_BYTES
+from monitord.sources.secret import read_secret
 from monitord.units import quantity
 
 MAX_REDIRECTS = 10
-MAX_SECRET_BYTES = 64 * 2**10
 _CHUNK_BYTES = MAX_LINE_BYTES  # the most that a LineBuffer takes
 _LONGEST_PATH_WORD = 11  # a longer part of a URL's path may be a token
 
@@ -37,20 +36,6 @@ class NoReplyInTime(RequestFailed):
 
 class ReplyTooLarge(RequestFailed):
     """The reply is longer than `max_reply_bytes`."""
-
-
-def _read_secret(path: Path) -> str:
-    """Read for every request, so that a rotated token is picked up."""
-    try:
-        with path.open(encoding="utf-8-sig") as file:
-            secret = file.read(MAX_SECRET_BYTES + 1)
-    except OSError as error:
-        raise SourceError(f"cannot read {path}: {describe(error)}") from None
-    except UnicodeError:
-        raise SourceError(f"{path} is not UTF-8 text") from None
-    if len(secret) > MAX_SECRET_BYTES or not (secret := secret.strip()) or CONTROL_CHARACTER.search(secret):
-        raise SourceError(f"{path} must hold one line, of at most {quantity(MAX_SECRET_BYTES, 'bytes')}")
-    return secret
 
 
 def _trusted(home: URL, url: URL) -> bool:
@@ -97,14 +82,14 @@ class Client:
 
     def _private_headers(self, url: URL) -> dict[str, str]:
         endpoint = self._endpoint
-        headers = endpoint.headers | {name: _read_secret(at) for name, at in endpoint.header_files.items()}
+        headers = endpoint.headers | {name: read_secret(at) for name, at in endpoint.header_files.items()}
         user, password = url.user or "", url.password or ""
         if endpoint.basic_auth:
-            user, password = endpoint.basic_auth.username, _read_secret(endpoint.basic_auth.password_file)
+            user, password = endpoint.basic_auth.username, read_secret(endpoint.basic_auth.password_file)
         if user or password:
             headers["Authorization"] = f"Basic {base64.b64encode(f'{user}:{password}'.encode()).decode()}"
         if endpoint.bearer_token_file:
-            headers["Authorization"] = f"Bearer {_read_secret(endpoint.bearer_token_file)}"
+            headers["Authorization"] = f"Bearer {read_secret(endpoint.bearer_token_file)}"
         words = [word for value in headers.values() for word in value.split()]
         words += [part for part in url.parts if len(part) > _LONGEST_PATH_WORD]
         self._secrets = [password or user, url.raw_query_string, *url.query.values(), *words]
