@@ -132,6 +132,7 @@ class Monitor:
         left = scorer.rows_left()  # a group is ready with the first of its series
         left = left.max(initial=0.0) - layout.peak((left.max(initial=0.0) - left)[None])[0]
         density = scorer.detector.density(scored.rows, scored.threshold)
+        p_value = scorer.detector.p_value(scored.rows)
         judged = np.where(np.isnan(score) | (progress < 1), np.nan, 0.0)
         return MonitorView(
             name=self.name,
@@ -146,6 +147,7 @@ class Monitor:
             muted_until=np.maximum(watch.standing.muted_until[groups], self._muted_until),
             log_density=density and (density.log_density + judged)[groups],
             log_epsilon=density and (density.log_epsilon + judged)[groups],
+            p_value=None if p_value is None else (p_value + judged)[groups],
             alerts_per_week=watch.rate.per_week(),
             alerts_total=watch.rate.total,
         )

@@ -162,6 +162,7 @@ class MonitorView(NamedTuple):
     muted_until: Floats  # Unix time, by command; 0 if never muted
     log_density: Floats | None  # density detectors only
     log_epsilon: Floats | None
+    p_value: Floats | None  # tests of significance only
     alerts_per_week: float  # achieved by the whole monitor, over about the last four weeks
     alerts_total: int
 

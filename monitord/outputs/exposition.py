@@ -81,6 +81,8 @@ class _MonitorLines:
         if view.log_density is not None and view.log_epsilon is not None:
             yield "monitord_log_density", groups, view.log_density
             yield "monitord_log_epsilon", groups, view.log_epsilon
+        if view.p_value is not None:
+            yield "monitord_p_value", groups, view.p_value
 
         wanted = view.settings.export_series
         every = wanted == "all" or (wanted == "auto" and len(view.roll.keys) <= MOST_SERIES_ALWAYS_EXPORTED)

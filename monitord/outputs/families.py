@@ -11,6 +11,7 @@ HELP = {
     "monitord_learning_remaining_seconds": "Estimated warm-up time left, while the group is learning.",
     "monitord_log_density": "Natural logarithm of the density p(x) of the latest sample.",
     "monitord_log_epsilon": "Natural logarithm of the density below which a sample is anomalous.",
+    "monitord_p_value": "The p-value of Grubbs's test on the group's worst series, in the latest sample.",
     "monitord_series_value": "The latest value of the series.",
     "monitord_series_expected": "The value that the baseline expected.",
     "monitord_series_lower": "The lower edge of the expected range.",

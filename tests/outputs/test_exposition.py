@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from monitord.detectors.grubbs import GrubbsSettings
 from monitord.engine.engine import Engine
 from monitord.engine.settings import EngineSettings, MonitorSettings, SeriesSettings
 from monitord.outputs.exposition import Exposition
@@ -110,3 +111,18 @@ def test_cached_lines_follow_values_and_churn():
         text = text_of(engine.view(), kept)
         assert text == text_of(engine.view())
     assert 'n="0"' not in text
+
+
+def test_only_grubbs_exports_a_p_value_and_only_once_it_has_learned():
+    def p_values(engine):
+        return [sample.value for sample in named(text_of(engine.view()), "p_value")]
+
+    grubbs, default = engine_of(detector=GrubbsSettings(alpha=0.05)), engine_of()
+    rows = np.random.default_rng(0).normal(50, 2, (300, 1))
+    feed(grubbs, 0, ["s.x"], rows[:20])
+    assert p_values(grubbs) == []
+    feed(grubbs, 100, ["s.x"], [*rows, [51]])
+    assert p_values(grubbs) == [1]
+    for engine in (grubbs, default):
+        feed(engine, 2000, ["s.x"], [*rows, [62]])
+    assert 0 < p_values(grubbs)[0] < 1e-3 and p_values(default) == []
