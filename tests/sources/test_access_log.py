@@ -324,3 +324,22 @@ def test_real_nginx_through_both_kinds_of_rotation(clock, log_format, keys):
 def test_bad_settings_are_refused(keys, words):
     with pytest.raises(ValueError, match=words):
         AccessLogSettings(path=None, **keys)
+
+
+def test_lines_that_end_in_a_carriage_return_alone_are_an_error_and_not_an_idle_log(web, path):
+    append(path, line(size=1).replace("\n", "\r"))
+    assert totals(web) == (0, 0)
+    append(path, "\n")
+    assert totals(web) == (1, 1)
+    append(path, line().replace("\n", "\r") * 2)
+    for _ in range(2):
+        with pytest.raises(SourceError, match="CR alone"):
+            web.reading()
+    path.write_text(line(size=2))
+    assert totals(web) == (1, 2)
+
+
+def test_carriage_returns_are_noticed_in_a_log_that_was_there_before(path, clock):
+    path.write_text(line().replace("\n", "\r") * 3)
+    with opened(AccessLogSettings(path=path), clock) as web, pytest.raises(SourceError, match="CR alone"):
+        web.reading()

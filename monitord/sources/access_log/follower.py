@@ -15,9 +15,10 @@ MAX_FORMER_FILES = 4
 _MARK_BYTES = 1024
 
 
-class Block(NamedTuple):
+class Batch(NamedTuple):
     lines: bytes
     is_last: bool  # of what has been written so far
+    lacks_line_feeds: bool  # the log goes on with lines that end in a carriage return alone
 
 
 class _OpenFile:
@@ -33,6 +34,7 @@ class _OpenFile:
     def rewind(self) -> None:
         self.offset, self.mark, self.buffer = 0, b"", LineBuffer()
         self.at_end = self.truncated = False
+        self.returns = 0  # carriage returns since the last line feed
 
     def skip_to_end(self) -> None:
         start = max(0, self.stat.st_size - _MARK_BYTES)
@@ -40,6 +42,7 @@ class _OpenFile:
         self.offset = start + len(self.mark)
         if self.mark and not self.mark.endswith(b"\n"):
             self.buffer.skip_line()
+        self._count_returns(self.mark)
 
     def lines(self) -> bytes:
         """The next whole lines. One that is too long comes as `?`."""
@@ -52,7 +55,19 @@ class _OpenFile:
         self.offset, self.mark = self.offset + len(fresh), data[-_MARK_BYTES:]
         self.at_end = len(fresh) < MAX_LINE_BYTES
         # A writer that does not append leaves a hole of zeros after a truncation.
-        return self.buffer.feed(fresh.lstrip(b"\0")) + b"?\n" * (self.buffer.too_long - too_long)
+        whole = self.buffer.feed(fresh.lstrip(b"\0"))
+        self._count_returns(fresh)
+        return whole + b"?\n" * (self.buffer.too_long - too_long)
+
+    @property
+    def lacks_line_feeds(self) -> bool:
+        return self.returns > 1  # one may be the first half of a CRLF
+
+    def _count_returns(self, data: bytes) -> None:
+        start = data.rfind(b"\n") + 1
+        self.returns = (0 if start else self.returns) + data.count(b"\r", start)
+        if self.lacks_line_feeds:
+            self.buffer.skip_line()
 
 
 class Follower:
@@ -69,7 +84,7 @@ class Follower:
         for log in filter(None, [self._current, *self._former]):
             log.file.close()
 
-    def read(self) -> Block:
+    def read(self) -> Batch:
         try:
             return self._read(self._open_current())
         except OSError as error:
@@ -97,7 +112,7 @@ class Follower:
             self._current = successor
         return self._current
 
-    def _read(self, current: _OpenFile) -> Block:
+    def _read(self, current: _OpenFile) -> Batch:
         parts = [current.lines()]
         if current.truncated:
             parts.append(self._continue_in_copy(current))
@@ -109,7 +124,8 @@ class Follower:
                 parts.append(log.buffer.flush())
                 self._former.remove(log)
                 log.file.close()
-        return Block(b"".join(parts), all(log.at_end for log in [current, *self._former]))
+        at_end = all(log.at_end for log in [current, *self._former])
+        return Batch(b"".join(parts), at_end, current.lacks_line_feeds)
 
     def _continue_in_copy(self, truncated: _OpenFile) -> bytes:
         """After logrotate's copytruncate, the lines that we had yet to read are in a copy beside the log."""

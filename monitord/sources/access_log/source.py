@@ -14,7 +14,7 @@ from queue import SimpleQueue
 import numpy as np
 
 from monitord.series import Floats, Reading
-from monitord.sources.access_log.follower import Block, Follower
+from monitord.sources.access_log.follower import Batch, Follower
 from monitord.sources.access_log.formats import Format
 from monitord.sources.access_log.settings import AccessLogSettings
 from monitord.sources.base import Context, SourceError
@@ -32,8 +32,8 @@ class _Reader:
     """Runs the follower in a daemon thread, so that a dead mount holds up neither the loop nor the exit."""
 
     def __init__(self, follower: Follower) -> None:
-        self._requests: SimpleQueue[Future[Block] | None] = SimpleQueue()
-        self._pending: Future[Block] | None = None
+        self._requests: SimpleQueue[Future[Batch] | None] = SimpleQueue()
+        self._pending: Future[Batch] | None = None
         threading.Thread(target=self._serve, args=(follower,), name="access_log", daemon=True).start()
 
     def _serve(self, follower: Follower) -> None:
@@ -44,7 +44,7 @@ class _Reader:
                 except Exception as error:
                     request.set_exception(error)
 
-    async def read(self) -> Block:
+    async def read(self) -> Batch:
         """If the wait is cancelled, the next call takes up the same read, and no line is lost."""
         if self._pending is None:
             self._pending = Future()
@@ -82,9 +82,11 @@ class AccessLog:
         self._has_requests = self._has_sizes = self._has_latency = self._behind = False
 
     async def sample(self, now: float) -> Reading:
-        await self._catch_up()
+        last = await self._catch_up()
         elapsed_s, tally, self._tally = self._stopwatch.lap(), self._tally, _Tally()
-        # This holds through idle intervals too: zero throughput would be a guess.
+        # These hold through idle intervals too: zero throughput would be a guess.
+        if last.lacks_line_feeds:
+            raise SourceError(f"the lines of {self._settings.path} end in CR alone; they need LF or CRLF")
         if self._unreadable_run >= (UNREADABLE_RUN if self._has_requests else 1):
             raise SourceError(f"the lines of {self._settings.path} are unreadable; {self._format.advice}")
         values = {
@@ -100,24 +102,25 @@ class AccessLog:
             values |= zip(metrics, quantiles.tolist(), strict=True)
         return self._readings.of(values)
 
-    async def _catch_up(self) -> None:
+    async def _catch_up(self) -> Batch:
         """Reads to the end of the log, or for half the timeout. The rest counts toward the next sample."""
         deadline, left = time.monotonic() + self._context.timeout_s / 2, MAX_BYTES_PER_SAMPLE
         while True:
-            block = await self._reader.read()
-            self._count(block.lines)
-            left -= len(block.lines)
-            if block.is_last or left <= 0 or time.monotonic() > deadline:
+            batch = await self._reader.read()
+            self._count(batch.lines)
+            left -= len(batch.lines)
+            if batch.is_last or left <= 0 or time.monotonic() > deadline:
                 break
-        if not block.is_last and not self._behind:
+        if not batch.is_last and not self._behind:
             log.warning("%s: the log grows faster than it is read, so its figures lag", self._context.name)
-        self._behind = not block.is_last
+        self._behind = not batch.is_last
+        return batch
 
-    def _count(self, block: bytes) -> None:
-        statuses, sizes, latencies_s = self._format.parse(block)
-        unreadable = block.count(b"\n") - len(statuses)
+    def _count(self, lines: bytes) -> None:
+        statuses, sizes, latencies_s = self._format.parse(lines)
+        unreadable = lines.count(b"\n") - len(statuses)
         if unreadable > 0:
-            unreadable -= sum(not line.strip() for line in block.split(b"\n")[:-1])
+            unreadable -= sum(not line.strip() for line in lines.split(b"\n")[:-1])
             self.counters.count("unreadable_lines", max(unreadable, 0))
         if not len(statuses):
             self._unreadable_run += unreadable
