@@ -1,7 +1,7 @@
 """Lines per second of CPU that the `access_log` source follows, parses and sums up.
 
 The peer is the usual script: a named-group regular expression or `json.loads` on each line, then a sort.
-Run: python benchmarks/access_log.py [LINES]. It exits 1 below the target.
+Run: python -m benchmarks.access_log [LINES]. It exits 1 below the target.
 """
 
 import asyncio

@@ -2,7 +2,7 @@
 
 "Model" is the like of scikit-learn's `score_samples`: a standardised row in, a score out. "Detector" is all
 that a tick asks of it, which adds standardising, missing values, harmless directions and causes.
-Run: python benchmarks/detectors.py. It exits 1 if a detector is below its target.
+Run: python -m benchmarks.detectors. It exits 1 if a detector is below its target.
 """
 
 import os

@@ -1,7 +1,7 @@
 """CPU and memory of a whole `monitord replay --output` process, and how they grow with the rows.
 
 The peer is a script that does the same job with river's GaussianScorer, one for each column.
-Run: python benchmarks/replay.py [FILE] [--rows 47000] [--series 38]. It exits 1 if a target is missed.
+Run: python -m benchmarks.replay [FILE] [--rows 47000] [--series 38]. It exits 1 if a target is missed.
 """
 
 import argparse
