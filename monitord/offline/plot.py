@@ -43,7 +43,9 @@ def _points(axes: Axes, fitted: Fitted, train: Floats, validation: Floats) -> No
     stride = -(-len(train) // _MOST_POINTS)
     axes.plot(*train[::stride].T, ".", color=_BLUE, markersize=4, alpha=0.55, label="training rows")
     flagged = np.r_[train[fitted.flagged(fitted.train)], validation[fitted.flagged(fitted.validation)]]
-    axes.plot(*validation[fitted.labels].T, "x", color="black", label="labelled anomalies (validation)")
+    axes.plot(
+        *validation[fitted.labels].T, "x", color="black", zorder=3, label="labelled anomalies (validation)"
+    )
     axes.plot(
         *flagged[:_MOST_POINTS].T, "o", color=_RED, fillstyle="none", markersize=10, label="flagged: p(x) < ε"
     )
@@ -54,9 +56,21 @@ def _clipped(fitted: Fitted, values: Floats, features: list[int]) -> Floats:
     return np.clip(values[:, features], mean - reach, mean + reach)
 
 
+def _mark_edges(axes: Axes, fitted: Fitted, features: list[int]) -> None:
+    """Where rows were moved in to, so that nobody reads their values off the axis."""
+    values = np.r_[fitted.train, fitted.validation]
+    shown, label = _clipped(fitted, values, features), f"rows beyond {_FARTHEST_SIGMAS}σ are drawn here"
+    moved = np.abs(shown - values[:, features]) > 0
+    for at, rule in enumerate((axes.axvline, axes.axhline)[: len(features)]):
+        for edge in np.unique(shown[moved[:, at], at]):
+            rule(edge, color="black", linestyle=":", linewidth=0.9, label=label)
+            label = ""
+
+
 def _plane(axes: Axes, fitted: Fitted, *features: int) -> None:
     model, pair = fitted.model, list(features)
     _points(axes, fitted, _clipped(fitted, fitted.train, pair), _clipped(fitted, fitted.validation, pair))
+    _mark_edges(axes, fitted, pair)
     angle = np.linspace(0, math.tau, 200)
     circle = np.c_[np.cos(angle), np.sin(angle)] * np.sqrt(model.variance[pair])
     others = len(model.keys) - 2
@@ -84,6 +98,7 @@ def _line(axes: Axes, fitted: Fitted) -> None:
 
     train, validation = placed(fitted.train), placed(fitted.validation)
     _points(axes, fitted, train, validation)
+    _mark_edges(axes, fitted, [0])
     curve = placed(np.linspace(*axes.get_xlim(), 200)[:, None])
     axes.plot(*curve.T, color=_GREY, linewidth=0.7, zorder=1, label="density")
     axes.axhline(fitted.log_epsilon / math.log(10), color=_RED, label="ε boundary")

@@ -89,6 +89,8 @@ def tune_threshold(
     for_s = min(monitor.for_ for monitor in plan.settings.monitors.values())
     trials = [before]
     for scale in _promising(trace, _sustained(score, time, for_s), split_time):
+        if trials[-1].earlier.f1 == 1:  # nothing can beat it
+            break
         advance(len(trials) / (1 + _CONFIRMED))
         trials.append(run(scale)[0])
     # `max` keeps the first of equals, so the threshold moves only for a gain.

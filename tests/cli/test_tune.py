@@ -147,3 +147,16 @@ def test_a_good_threshold_is_kept(tmp_path):
 def test_a_history_without_incidents_is_refused(tmp_path):
     ran = monitord("tune", write_csv(tmp_path / "in.csv", service(faults=())))
     assert ran.code == 2 and "no row is labelled 1" in ran.err
+
+
+def test_a_perfect_threshold_is_replayed_only_once(tmp_path):
+    result = tuned(write_csv(tmp_path / "in.csv", service()))
+    assert (result["earlier"]["incident_f1"], len(result["trials"])) == (1, 1)
+
+
+@pytest.mark.parametrize(("names", "shift"), [("a", 100), ("ab", 100), ("ab", 6)])
+def test_the_plot_says_when_far_rows_are_drawn_nearer(tmp_path, names, shift):
+    pytest.importorskip("matplotlib")
+    _, words = textbook(tmp_path, names, shift)
+    tuned(*words, "--plot", tmp_path / "out.svg")
+    assert (tmp_path / "out.svg").read_text().count("rows beyond 30σ") == (shift > 30)
