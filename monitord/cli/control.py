@@ -32,9 +32,9 @@ def _ask(state_dir: Path | None, config: Path | None, groups: list[str] | None =
     from monitord.daemon.client import ask
 
     if config and not state_dir:
-        from monitord.config import load
+        from monitord.config.loader import state_dir_in
 
-        state_dir = load(config).state_dir
+        state_dir = state_dir_in(config)
     if not all("=" in pair for pair in groups or ()):
         raise UserError("--group is LABEL=VALUE, such as instance=web-1")
     return ask(state_dir, labels=dict(pair.split("=", 1) for pair in groups or ()), **request)

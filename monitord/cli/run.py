@@ -32,10 +32,18 @@ def run(
     start_afresh({name: str(path) if path else None for name, path in paths.items()} | words)
 
 
-def check(file: Annotated[Path, Argument(metavar="FILE")]) -> None:
+def check(
+    named: Annotated[Path | None, Argument(metavar="FILE", show_default=False)] = None,
+    as_option: Annotated[
+        Path | None, Option("--config", "-c", metavar="FILE", help="The same as FILE.")
+    ] = None,
+) -> None:
     """Check a config file, and say what it would watch."""
     from monitord.config.loader import inspect
 
+    file = named or as_option
+    if file is None or (named and as_option):
+        raise UserError("name one config file, as in `monitord check monitord.yaml`")
     config, warnings = inspect(file, live=False)
     if not config.sources:
         try:

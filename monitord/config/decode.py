@@ -16,6 +16,7 @@ from monitord.config.nodes import Fault, Node, shown
 from monitord.settings import Duration
 
 _NUMBER = re.compile(r"[-+]?(\d[\d_]{0,400}(\.\d*)?|\.\d+)([eE][-+]?\d+)?", re.ASCII)
+_QUANTITY = re.compile(r"[\d.]{1,20} ?(%|[a-zA-Zµ/]{1,6})")
 _FLAGS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 _BOUNDS = {"gt": "above", "ge": "at least", "lt": "below", "le": "at most"}
 _WORDS = {
@@ -98,6 +99,8 @@ class Decoder:
         words = [word for kind in kinds if get_origin(kind) is Literal for word in get_args(kind)]
         if isinstance(node.value, str) and "mean" in (hint := suggestion(node.value, map(str, words))):
             message += f"; {hint}"
+        if float in map(_bare, kinds) and isinstance(node.value, str) and _QUANTITY.fullmatch(node.value):
+            message += "; leave out the unit: 500ms is 0.5, 90% is 0.9, and sizes are in bytes"
         raise _fault(node, where, message)
 
     def _attempt(self, node: Node, kind: Any, where: str) -> Any:

@@ -51,6 +51,18 @@ def inspect(path: Path | None, *, live: bool, overrides: Mapping[str, Any] | Non
     return Loaded(config, warnings)
 
 
+def state_dir_in(path: Path) -> Path | None:
+    """Only that key: the daemon runs on after a failed reload, and must stay within reach."""
+    try:
+        root = parse(_read(path))
+        if isinstance(root.value, dict):
+            root.value = {key: node for key, node in root.value.items() if key == "state_dir"}
+        config: Config = Decoder(path.absolute().parent).decode(root, Config)
+    except Fault as fault:
+        raise UserError(f"{path}:{fault.line}: {fault}; or name the daemon's --state-dir") from None
+    return config.state_dir
+
+
 def _exists(path: Path) -> bool:
     try:
         return path.exists()

@@ -22,6 +22,7 @@ def test_a_config_over_column_names_is_valid_for_replay_only(tmp_path):
     [
         (["check", "m.yaml"], "m.yaml:2: unknown key 'lisen'; did you mean 'listen'?"),
         (["check", "absent.yaml"], "cannot read absent.yaml"),
+        (["check"], "name one config file"),
         (["run", "--config", "m.yaml"], "m.yaml:2:"),
         (["run", "--interval", "5"], "--interval"),
         (["run", "--interval", "0"], "at least 10ms"),
@@ -36,3 +37,15 @@ def test_a_mistake_ends_with_one_line_and_exit_code_2(tmp_path, words, message):
     done = command(*words, cwd=tmp_path)
     assert (done.returncode, done.stderr.count("\n")) == (2, 1)
     assert message in done.stderr
+
+
+def test_the_file_may_be_named_as_for_the_other_commands(tmp_path):
+    (tmp_path / "m.yaml").write_text("interval: 1s")
+    assert "m.yaml is valid" in command("check", "-c", "m.yaml", cwd=tmp_path).stdout
+
+
+def test_a_mistake_elsewhere_in_the_config_does_not_hide_the_daemon(tmp_path):
+    (tmp_path / "m.yaml").write_text("lisen: 1\nstate_dir: kept\n")
+    assert (
+        f"no daemon is running in {tmp_path / 'kept'};" in command("status", "-c", tmp_path / "m.yaml").stderr
+    )

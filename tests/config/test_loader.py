@@ -231,3 +231,10 @@ def test_any_damage_gives_a_config_or_a_located_error(tmp_path_factory, edits):
         assert load(path, live=True).monitors
     except UserError as error:
         assert re.match(r".*damaged\.yaml:\d+: \S", str(error))
+
+
+@pytest.mark.parametrize("limit", ["500ms", "90%", "2 GiB"])
+def test_a_limit_with_a_unit_is_told_how_to_write_it(tmp_path, limit):
+    (tmp_path / "m.yaml").write_text(f"series:\n  latency:\n    max: {limit}")
+    with pytest.raises(UserError, match=r"m\.yaml:3: .*leave out the unit"):
+        load(tmp_path / "m.yaml")
