@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import signal
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -12,8 +13,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from monitord.cli.printing import printable
+from monitord.cli.launch import duration
 from monitord.errors import UserError
+from monitord.outputs.terminal import printable
 
 if TYPE_CHECKING:
     from monitord.offline.plan import Plan
@@ -42,7 +44,8 @@ class Inputs:
         ),
     ] = None
     config: Annotated[
-        Path | None, option("FILE", "Use this config's monitors. [default: one over all columns]")
+        Path | None,
+        option("FILE", "Use this config's monitors. [default: one over all columns]", "--config", "-c"),
     ] = None
     since: Annotated[
         str | None,
@@ -110,13 +113,7 @@ class Inputs:
 
 
 def _seconds(name: str, text: str) -> float:
-    from monitord.settings import Duration
-
-    try:
-        seconds = Duration.parse(text)
-    except ValueError as error:
-        raise UserError(f"{name}: {error}") from None
-    if not seconds:
+    if not (seconds := duration(name, text)):
         raise UserError(f"{name} must be above 0")
     return seconds
 
@@ -124,6 +121,19 @@ def _seconds(name: str, text: str) -> float:
 def print_notes(table: "Table") -> None:
     for note in table.notes:
         print(printable(f"note: {table.name}: {note}"), file=sys.stderr)
+
+
+@contextmanager
+def _unwinding_on_signals() -> Iterator[None]:
+    """Left to themselves, these end the process at once, with its drafts still on disk."""
+    fatal = [n for n in (signal.SIGTERM, signal.SIGHUP) if signal.getsignal(n) == signal.SIG_DFL]
+    for number in fatal:
+        signal.signal(number, lambda received, _frame: sys.exit(128 + received))
+    try:
+        yield
+    finally:
+        for number in fatal:
+            signal.signal(number, signal.SIG_DFL)
 
 
 def takes_inputs(command: Callable[..., None]) -> Callable[..., None]:
@@ -134,7 +144,8 @@ def takes_inputs(command: Callable[..., None]) -> Callable[..., None]:
 
     @functools.wraps(command)
     def wrapped(**given: Any) -> None:
-        command(Inputs(**{name: given.pop(name) for name in shared}), **given)
+        with _unwinding_on_signals():
+            command(Inputs(**{name: given.pop(name) for name in shared}), **given)
 
     parameters = [file, config, *own, *rest]
     wrapped.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]

@@ -20,7 +20,8 @@ def replay(
     inputs: Inputs,
     detector: Annotated[str | None, option("NAME", "Use this detector in every monitor.")] = None,
     output: Annotated[
-        Path | None, option("OUT.csv", "Write each row's score and verdict here; - is standard output.")
+        Path | None,
+        option("OUT.csv", "Write each row's score and verdict here; - is standard output.", "--output", "-o"),
     ] = None,
     report: Annotated[Path | None, option("OUT.html", "Write a page with charts of what fired here.")] = None,
     json: Json = False,
@@ -52,6 +53,9 @@ def replay(
             table.note(
                 f"{result.engine.refused_series:,} series were not judged; raise max_series in the config"
             )
+        if not result.scored_rows:
+            needed = min(monitor.warmup_samples for monitor in plan.settings.monitors.values())
+            table.note(f"a series is judged after {needed:,} samples; export a longer time or a finer step")
         if result.unordered_rows:
             table.note(
                 f"time goes back at {counted(result.unordered_rows, 'row')}; rows are judged in file order"

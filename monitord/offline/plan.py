@@ -10,6 +10,7 @@ from monitord.detectors import DETECTORS
 from monitord.engine.catalogue import Catalogue, Describe, Origin
 from monitord.errors import UserError
 from monitord.offline.tables.table import Table, listed
+from monitord.sources.conventions import infer_traits
 
 
 class Plan(NamedTuple):
@@ -27,12 +28,14 @@ class Plan(NamedTuple):
         return self._replace(settings=replace(self.settings, monitors=monitors))
 
     def with_units(self, table: Table) -> "Plan":
-        """Explain series in the units that the table's cells carry."""
+        """Explain series in the units that the table's cells carry, else in those that end their names."""
         units = {key.partition("{")[0]: unit for key, unit in table.units.items()}
 
         def describe(name: str) -> Origin:
             origin = self.describe(name)
-            return origin._replace(traits=replace(origin.traits, unit=units.get(name, origin.traits.unit)))
+            # Only the unit, which is for reading. A column's name has no say in what is anomalous.
+            unit = units.get(name) or origin.traits.unit or infer_traits(name).unit
+            return origin._replace(traits=replace(origin.traits, unit=unit))
 
         return self._replace(describe=describe)
 

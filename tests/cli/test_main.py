@@ -6,6 +6,8 @@ import signal
 import subprocess
 import sys
 
+import pytest
+
 from monitord import __version__
 from tests.offline.samples import service, write_csv
 from tests.servers import wait_for
@@ -58,22 +60,21 @@ def test_a_closed_pipe_is_quiet(tmp_path):
     os.close(writer)
 
 
-def test_an_interrupt_is_quiet_and_leaves_no_file(tmp_path):
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+def test_a_signal_ends_it_quietly_and_leaves_no_file(tmp_path, number):
     rows = write_csv(tmp_path / "in.csv", service(25_000, step_s=1)).read_bytes()
     (out := tmp_path / "out").mkdir()
     with subprocess.Popen(
         [*MONITORD, "replay", "-", "--output", out / "scores.csv"],
         stdin=subprocess.PIPE,
         stderr=subprocess.PIPE,
-        preexec_fn=lambda: signal.signal(
-            signal.SIGINT, signal.SIG_DFL
-        ),  # a shell's background job ignores it
+        preexec_fn=lambda: signal.signal(number, signal.SIG_DFL),  # a background job may ignore it
     ) as child:
         child.stdin.write(rows)
         child.stdin.flush()
         wait_for(lambda: any(out.iterdir()))
-        child.send_signal(signal.SIGINT)
-        assert (child.wait(60), child.stderr.read(), list(out.iterdir())) == (130, b"", [])
+        child.send_signal(number)
+        assert (child.wait(60), child.stderr.read(), list(out.iterdir())) == (128 + number, b"", [])
 
 
 def test_a_terminal_gets_a_progress_bar(tmp_path):
