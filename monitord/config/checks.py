@@ -51,7 +51,11 @@ def sources_matching(config: Config, glob: str) -> list[str]:
     pattern = glob.partition("{")[0].lower()
     pattern = glob.lower() if pattern.count("[") > pattern.count("]") else pattern
     globs, found = Globs([pattern]), []
+    # Most globs spell their source out, which spares trying each glob on every source.
+    spelled = re.match(r"([\w-]+)\.", pattern)
     for name, source in config.sources.items():
+        if spelled and name.lower() != spelled[1]:
+            continue
         metrics = source.metrics()
         if metrics is None:
             matches = _may_start_with(pattern, f"{name.lower()}.")

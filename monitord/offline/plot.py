@@ -27,7 +27,7 @@ def draw(fitted: Fitted, sink: BinaryIO, form: str) -> None:
         else:
             _plane(left, fitted, *_most_telling(fitted))
         _f1(right, fitted)
-    figure.legend(loc="outside lower center", ncols=3, frameon=False)
+    figure.legend(loc="outside lower center", ncols=2 if features == 2 else 3, frameon=False)
     figure.savefig(sink, format=form)
 
 

@@ -160,3 +160,9 @@ def test_the_plot_says_when_far_rows_are_drawn_nearer(tmp_path, names, shift):
     _, words = textbook(tmp_path, names, shift)
     tuned(*words, "--plot", tmp_path / "out.svg")
     assert (tmp_path / "out.svg").read_text().count("rows beyond 30σ") == (shift > 30)
+
+
+def test_the_longest_legend_fits_in_the_picture(tmp_path):
+    image = pytest.importorskip("matplotlib.image")
+    tuned(*textbook(tmp_path, shift=100)[1], "--plot", tmp_path / "out.png")
+    assert (image.imread(tmp_path / "out.png")[:, [0, 1, 2, -3, -2, -1]] == 1).all()
