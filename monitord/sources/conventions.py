@@ -22,6 +22,7 @@ _LOAD = _words(
 _STATISTIC = re.compile(r"[_:](mean|avg|max|median|p\d+)$")
 _RATE = re.compile(r"(_total)?(_per_second|[_:]rate(\d+[smh])?|:error_rate)$")
 _ALIVE = re.compile(r"(.*[_:])?up|probe_success")
+_OFTEN_DOWN = "node_network_up"  # 0 for the loopback interface, and for every unused one
 
 
 def _unit(base: str, is_rate: bool, counts_events: bool) -> str:
@@ -39,7 +40,7 @@ def infer_traits(metric: str) -> Traits:
     """
     name = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", metric).lower()
     if _ALIVE.fullmatch(name):
-        return Traits(direction="down", min=1)
+        return Traits(direction="down", min=None if name == _OFTEN_DOWN else 1)
     rate = _RATE.search(name)
     base = name[: rate.start()] if rate else _STATISTIC.sub("", name)
     # The rate of a histogram, which has no _total, counts observations, whatever it is that they measure.

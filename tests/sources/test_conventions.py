@@ -37,3 +37,8 @@ def test_a_name_gives_unit_and_harmful_direction(metric, unit, direction):
 @pytest.mark.parametrize("metric", ["up", "pg_up", "probe_success"])
 def test_a_target_that_is_down_breaks_a_limit(metric):
     assert infer_traits(metric).min == 1
+
+
+def test_an_interface_that_was_never_up_breaks_no_limit():
+    traits = infer_traits("node_network_up")
+    assert (traits.direction, traits.min) == ("down", None)
