@@ -3,7 +3,7 @@
 A source's settings import nothing heavy, since `check` and `replay` load them: `open` imports the rest.
 """
 
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Sequence
 from contextlib import AbstractAsyncContextManager
 from typing import NamedTuple, Protocol, runtime_checkable
 
@@ -33,15 +33,10 @@ class Context(NamedTuple):
 
 
 class Source(Protocol):
+    """One that sets some input aside also has `counters`, a `SetAside`, which is exported."""
+
     async def sample(self, now: float) -> Reading:
         """One value per series, at the Unix time `now`. Rates use the source's own monotonic clock."""
-
-
-@runtime_checkable
-class Counting(Protocol):
-    """A source that sets some input aside, and says how much."""
-
-    counters: Mapping[str, int]  # totals since it was opened, by reason, such as "unreadable_lines"
 
 
 @runtime_checkable
