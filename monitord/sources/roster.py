@@ -56,7 +56,7 @@ class HashIndex:
         return rows
 
 
-class Roster:
+class LineRoster:
     """One row for each line of the latest reply. `describe` gives a new line's value for each of `columns`.
 
     Each reply is `begin`, any number of `add`, and `finish`. `version` changes whenever the rows do.

@@ -11,7 +11,7 @@ from monitord.series import Floats, Ints, Reading, make_key
 from monitord.sources.base import SourceError
 from monitord.sources.labels import oversized, plain_names
 from monitord.sources.prometheus.api import BadQuery, Data, TooHeavy
-from monitord.sources.roster import Roster, first_of_each, hashes_of
+from monitord.sources.roster import LineRoster, first_of_each, hashes_of
 from monitord.sources.set_aside import SetAside
 
 _BATCH_BYTES = 256 * 2**10  # decoded at a stretch, before other tasks get their turn
@@ -42,7 +42,7 @@ class Results:
 
     def __init__(self, name: str, max_series: int, set_aside: SetAside) -> None:
         self._name, self._set_aside = name, set_aside
-        self._roster = Roster(self._describe, [object, bool], max_series)
+        self._roster = LineRoster(self._describe, [object, bool], max_series)
         self._version = self._roster.version
         self.keys: list[str] = []
 

@@ -12,7 +12,7 @@ from monitord.sources.base import Context, SourceError
 from monitord.sources.client import Client
 from monitord.sources.lines import MAX_LINE_BYTES, LineBuffer
 from monitord.sources.rates import Stopwatch, increase
-from monitord.sources.roster import Hashes, HashIndex, Roster
+from monitord.sources.roster import Hashes, HashIndex, LineRoster
 from monitord.sources.scrape.layout import Layout
 from monitord.sources.scrape.meaning import LINE_DTYPES, Meanings
 from monitord.sources.scrape.settings import ScrapeSettings
@@ -55,7 +55,7 @@ class Scrape:
 
     def _forget(self) -> None:
         self._meanings = Meanings(self._settings, self._context.name, self.counters)
-        self._roster = Roster(self._meanings.describe, LINE_DTYPES, self._settings.max_series)
+        self._roster = LineRoster(self._meanings.describe, LINE_DTYPES, self._settings.max_series)
         self._layout, self._version = Layout(self._roster.columns, ()), self._roster.version
         self._last: _Snapshot | None = None
 
