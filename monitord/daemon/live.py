@@ -11,7 +11,7 @@ from monitord.engine.view import Transition, View
 from monitord.outputs.exposition import Exposition
 from monitord.outputs.families import Reporter
 from monitord.outputs.journal import log_transitions
-from monitord.outputs.text_format import Block, gzipped
+from monitord.outputs.text_format import Piece, gzipped
 
 Listener = Callable[[list[Transition]], None]
 
@@ -27,7 +27,7 @@ class Live:
         self.settled.set()
         self._exposition = Exposition()
         self._view: View | None = None
-        self._blocks: list[Block] | None = None
+        self._pieces: list[Piece] | None = None
         self._bodies: dict[bool, bytes] = {}
 
     @property
@@ -40,7 +40,7 @@ class Live:
         self.config, self._engine = config, engine
 
     def changed(self, transitions: list[Transition]) -> None:
-        self._view, self._blocks, self._bodies = None, None, {}
+        self._view, self._pieces, self._bodies = None, None, {}
         if any(change.incident or change.old == State.LEARNING for change in transitions):
             self.keeper.save_soon()
         for listener in self.listeners:
@@ -54,9 +54,9 @@ class Live:
     async def metrics(self, gzip: bool) -> bytes:
         if gzip not in self._bodies:
             await self.settled.wait()
-        if self._blocks is None:
+        if self._pieces is None:
             samples = [sample for reporter in self.reporters for sample in reporter()]
-            self._blocks = self._exposition.render(self.view(), samples)
+            self._pieces = self._exposition.render(self.view(), samples)
         if gzip not in self._bodies:
-            self._bodies[gzip] = gzipped(self._blocks) if gzip else b"".join(b.text for b in self._blocks)
+            self._bodies[gzip] = gzipped(self._pieces) if gzip else b"".join(b.text for b in self._pieces)
         return self._bodies[gzip]

@@ -11,7 +11,7 @@ from monitord.alerts import FIRING, LEARNING, PENDING, State
 from monitord.engine.view import MonitorView, Roll, View
 from monitord.outputs.families import HELP, Sample
 from monitord.outputs.labels import group_labels, series_labels
-from monitord.outputs.text_format import Block, heading, label_text, lines
+from monitord.outputs.text_format import Piece, heading, label_text, lines
 from monitord.series import Floats, Ints
 
 MOST_SERIES_ALWAYS_EXPORTED = 1000
@@ -46,7 +46,7 @@ class _Labels:
 
 class _Rendered(NamedTuple):
     values: Floats
-    block: Block
+    piece: Piece
 
 
 class _MonitorLines:
@@ -58,7 +58,7 @@ class _MonitorLines:
         self._roll: Roll | None = None
         self._rendered: dict[str, _Rendered] = {}
 
-    def blocks(self, view: MonitorView) -> Iterator[tuple[str, Block]]:
+    def pieces(self, view: MonitorView) -> Iterator[tuple[str, Piece]]:
         if view.roll is not self._roll:
             self._roll, self._rendered = view.roll, {}
             self._groups.follow(view.roll.group_keys)
@@ -66,8 +66,8 @@ class _MonitorLines:
         for name, labels, values in self._families(view):
             old = self._rendered.get(name)
             if old is None or old.values.tobytes() != values.tobytes():
-                old = self._rendered[name] = _Rendered(values, Block(_text(name, labels, values)))
-            yield name, old.block
+                old = self._rendered[name] = _Rendered(values, Piece(_text(name, labels, values)))
+            yield name, old.piece
 
     def _families(self, view: MonitorView) -> Iterator[tuple[str, _Labels, Any]]:
         """NaN is left out."""
@@ -107,8 +107,8 @@ def _text(name: str, labels: _Labels, values: Any) -> bytes:
 
 
 @lru_cache
-def _heading(name: str) -> Block:
-    return Block(heading(name, HELP[name]))
+def _heading(name: str) -> Piece:
+    return Piece(heading(name, HELP[name]))
 
 
 @lru_cache(maxsize=4096)
@@ -126,31 +126,31 @@ def _totals(view: View) -> Iterator[Sample]:
         yield Sample("monitord_alerts_per_week", monitor.alerts_per_week, labels)
 
 
-def _merged(blocks: Iterable[Block]) -> Iterator[Block]:
-    """Small blocks compress badly alone, and each costs the set-up of a compressor."""
+def _merged(pieces: Iterable[Piece]) -> Iterator[Piece]:
+    """Small pieces compress badly alone, and each costs the set-up of a compressor."""
     small: list[bytes] = []
-    for block in blocks:
-        if len(block.text) < 2**15:
-            small.append(block.text)
+    for piece in pieces:
+        if len(piece.text) < 2**15:
+            small.append(piece.text)
         else:
-            yield Block(b"".join(small))
-            yield block
+            yield Piece(b"".join(small))
+            yield piece
             small = []
-    yield Block(b"".join(small))
+    yield Piece(b"".join(small))
 
 
 class Exposition:
     def __init__(self) -> None:
         self._monitors: dict[str, _MonitorLines] = {}
 
-    def render(self, view: View, samples: Iterable[Sample] = ()) -> list[Block]:
+    def render(self, view: View, samples: Iterable[Sample] = ()) -> list[Piece]:
         self._monitors = {name: self._monitors.get(name) or _MonitorLines(name) for name in view.monitors}
-        families: dict[str, list[Block]] = {}
+        families: dict[str, list[Piece]] = {}
         for monitor, written in self._monitors.items():
-            for name, block in written.blocks(view.monitors[monitor]):
-                if block.text:
-                    families.setdefault(name, [_heading(name)]).append(block)
+            for name, piece in written.pieces(view.monitors[monitor]):
+                if piece.text:
+                    families.setdefault(name, [_heading(name)]).append(piece)
         for name, value, labels in (*_totals(view), *samples):
             line = b"%b%.15g\n" % (_start(name, *labels.items()), value)
-            families.setdefault(name, [_heading(name)]).append(Block(line))
-        return list(_merged(block for family in families.values() for block in family))
+            families.setdefault(name, [_heading(name)]).append(Piece(line))
+        return list(_merged(piece for family in families.values() for piece in family))

@@ -51,8 +51,8 @@ def lines(name: str, labels: Sequence[bytes], values: Floats) -> bytes:
     return b"".join(parts)
 
 
-class Block:
-    """A piece of a reply. It is compressed by itself, so one that does not change is compressed once."""
+class Piece:
+    """Part of a reply. It is compressed by itself, so one that does not change is compressed once."""
 
     def __init__(self, text: bytes) -> None:
         self.text = text
@@ -63,15 +63,15 @@ class Block:
         return compressor.compress(self.text) + compressor.flush(zlib.Z_SYNC_FLUSH)
 
 
-def gzipped(blocks: Sequence[Block]) -> bytes:
+def gzipped(pieces: Sequence[Piece]) -> bytes:
     """A single gzip member (RFC 1952), since not every client reads a second one.
 
     >>> import gzip
-    >>> gzip.decompress(gzipped([Block(b"one "), Block(b"two")]))
+    >>> gzip.decompress(gzipped([Piece(b"one "), Piece(b"two")]))
     b'one two'
     """
     checksum = size = 0
-    for block in blocks:
-        checksum, size = zlib.crc32(block.text, checksum), size + len(block.text)
+    for piece in pieces:
+        checksum, size = zlib.crc32(piece.text, checksum), size + len(piece.text)
     trailer = struct.pack("<II", checksum, size % 2**32)
-    return b"".join([_GZIP_HEADER, *(block.deflated for block in blocks), _LAST_DEFLATE_BLOCK, trailer])
+    return b"".join([_GZIP_HEADER, *(piece.deflated for piece in pieces), _LAST_DEFLATE_BLOCK, trailer])

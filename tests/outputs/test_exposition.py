@@ -13,7 +13,7 @@ from monitord.engine.settings import EngineSettings, MonitorSettings, SeriesSett
 from monitord.outputs.exposition import Exposition
 from monitord.outputs.families import HELP, Sample
 from monitord.outputs.labels import series_labels
-from monitord.outputs.text_format import Block, gzipped, label_text, lines
+from monitord.outputs.text_format import Piece, gzipped, label_text, lines
 from monitord.series import Reading, make_key
 from monitord.settings import Duration
 from tests.running import parse
@@ -37,7 +37,7 @@ def feed(engine, start, keys, rows):
 
 
 def text_of(view, exposition=None, samples=()):
-    return b"".join(block.text for block in (exposition or Exposition()).render(view, samples)).decode()
+    return b"".join(piece.text for piece in (exposition or Exposition()).render(view, samples)).decode()
 
 
 def named(text, name):
@@ -52,8 +52,8 @@ def test_lines_read_back_exactly(rows):
 
 
 @given(st.lists(st.binary(max_size=300)))
-def test_blocks_make_one_gzip_stream(parts):
-    assert gzip.decompress(gzipped([Block(part * 50) for part in parts])) == b"".join(p * 50 for p in parts)
+def test_pieces_make_one_gzip_stream(parts):
+    assert gzip.decompress(gzipped([Piece(part * 50) for part in parts])) == b"".join(p * 50 for p in parts)
 
 
 @given(
