@@ -10,11 +10,10 @@ import numpy as np
 from monitord.alerts import State
 from monitord.engine.view import MonitorView, View
 from monitord.errors import UserError
+from monitord.outputs.ranking import RANK, open_first, state_counts, worst_first
 from monitord.series import split_key
 from monitord.units import quantity
 
-_WORST_FIRST = [State.FIRING, State.PENDING, State.NO_DATA, State.LEARNING, State.MUTED, State.OK]
-_RANK = np.argsort(_WORST_FIRST)
 _MOST_SERIES = 100  # of one group
 _RECENT_INCIDENTS = 10
 
@@ -24,9 +23,8 @@ def status(view: View, only: str | None, labels: Mapping[str, str], limit: int) 
     if only is not None and only not in view.monitors:
         raise UserError(f"there is no monitor {only!r}; there are: {', '.join(view.monitors)}")
     monitors = [monitor for name, monitor in view.monitors.items() if only in (None, name)]
-    monitors.sort(key=lambda monitor: min(_RANK[monitor.state].tolist(), default=_RANK[State.NO_DATA]))
-    incidents = [i for i in view.incidents if only in (None, i.monitor) and _has(i.group, labels)]
-    incidents.sort(key=lambda incident: (incident.ended_at is None, incident.id), reverse=True)
+    monitors.sort(key=lambda monitor: min(RANK[monitor.state].tolist(), default=RANK[State.NO_DATA]))
+    incidents = open_first(i for i in view.incidents if only in (None, i.monitor) and _has(i.group, labels))
     return {
         "time": view.time,
         "tracked_series": view.tracked_series,
@@ -44,13 +42,12 @@ def _has(group_key: str, labels: Mapping[str, str]) -> bool:
 
 
 def _monitor(view: MonitorView, labels: Mapping[str, str], limit: int) -> dict[str, Any]:
-    order = np.lexsort((-np.nan_to_num(view.score), _RANK[view.state])).tolist()
+    order = worst_first(view).tolist()
     order = [at for at in order if _has(view.roll.group_keys[at], labels)] if labels else order
-    counts = np.bincount(view.state[order], minlength=len(State))
     return {
         "name": view.name,
         "state": State(view.state[order[0]]).label if order else State.NO_DATA.label,
-        "group_counts": {state.label: int(counts[state]) for state in _WORST_FIRST if counts[state]},
+        "group_counts": state_counts(view.state[order]),
         "alerts_per_week": view.alerts_per_week,
         "groups": [_group(view, at) for at in order[:limit]],
     }

@@ -14,6 +14,7 @@ from monitord.outputs.charts.chart import Window, span_of
 from monitord.outputs.charts.panels import Panel, Plot, around, story
 from monitord.outputs.charts.trace import WORST, Line
 from monitord.outputs.page.history import History
+from monitord.outputs.ranking import RANK, WORST_FIRST, open_first, state_counts, worst_first
 from monitord.series import Ints
 
 ROWS_A_PAGE = 50
@@ -21,8 +22,6 @@ CHARTS_A_PAGE = 24
 RANGES_S = {"15m": 900, "2h": 7200, "24h": 86400}
 _RECENT_INCIDENTS = 10
 _MOST_SORTED = 10_000  # series by name; more stay in the order in which they came
-_WORST_FIRST = [State.FIRING, State.PENDING, State.NO_DATA, State.MUTED, State.OK, State.LEARNING]
-_RANK = np.argsort(_WORST_FIRST)
 
 
 class NotFound(Exception):
@@ -74,15 +73,15 @@ class Summary(msgspec.Struct):
 
 
 def overview(scene: Scene, query: Query) -> dict[str, object]:
-    orders = {name: _worst_first(monitor) for name, monitor in scene.view.monitors.items()}
+    orders = {name: worst_first(monitor) for name, monitor in scene.view.monitors.items()}
 
     def severity(monitor: MonitorView) -> tuple[int, float]:
         order = orders[monitor.name]
         if not order.size:
-            return _RANK[State.NO_DATA], 0.0
+            return RANK[State.NO_DATA], 0.0
         state = monitor.state[order[0]]
         # Calm monitors keep their place, so that the list does not reshuffle at every look.
-        return _RANK[state], -(_finite(monitor.score[order[0]]) or 0) if state in (FIRING, PENDING) else 0.0
+        return RANK[state], -(_finite(monitor.score[order[0]]) or 0) if state in (FIRING, PENDING) else 0.0
 
     monitors = sorted(scene.view.monitors.values(), key=severity)
     shown, paging = _paged(len(monitors), query.page, ROWS_A_PAGE)
@@ -93,15 +92,15 @@ def overview(scene: Scene, query: Query) -> dict[str, object]:
             Summary(
                 _standing(monitor, int(order[0]) if order.size else None),
                 len(monitor.roll.keys),
-                _counts(monitor) if monitor.settings.by else None,
+                state_counts(monitor.state) if monitor.settings.by else None,
                 Plot(trace, _window(scene, monitor, None, query)._replace(columns=80)),
             )
         )
-    states = [_WORST_FIRST[severity(monitor)[0]] for monitor in monitors]
+    states = [WORST_FIRST[severity(monitor)[0]] for monitor in monitors]
     return {
         "zone": _common_zone(scene),
         "problems": list(scene.problems),
-        "states": {state.label: states.count(state) for state in _WORST_FIRST if state in states},
+        "states": {state.label: states.count(state) for state in WORST_FIRST if state in states},
         "tracked_series": scene.view.tracked_series,
         "monitors": summaries,
         "paging": paging,
@@ -125,10 +124,10 @@ def monitor_page(scene: Scene, name: str, group: str | None, query: Query) -> di
     } | _recent(_incidents_of(scene, name, group))
     if group is not None:
         return common | _series(scene, monitor, group, window, query)
-    order = _matching(_worst_first(monitor), monitor.roll.group_keys, query.find)
+    order = _matching(worst_first(monitor), monitor.roll.group_keys, query.find)
     shown, paging = _paged(len(order), query.page, ROWS_A_PAGE)
     return common | {
-        "states": _counts(monitor),
+        "states": state_counts(monitor.state),
         "score": Panel(*WORST, Plot(scene.history.traces(name, [WORST])[0], window)),
         "groups": [_standing(monitor, at) for at in order[shown].tolist()],
         "paging": paging,
@@ -151,7 +150,7 @@ def incident_page(scene: Scene, number: int) -> dict[str, object]:
 
 
 def incident_list(scene: Scene, name: str | None, group: str | None, query: Query) -> dict[str, object]:
-    incidents = _open_first(scene.view.incidents if name is None else _incidents_of(scene, name, group))
+    incidents = open_first(scene.view.incidents if name is None else _incidents_of(scene, name, group))
     shown, paging = _paged(len(incidents), query.page, ROWS_A_PAGE)
     return {
         "zone": _common_zone(scene),
@@ -223,15 +222,6 @@ def _window(scene: Scene, monitor: MonitorView, group: str | None, query: Query)
     return Window(float(since), scene.now, scene.interval_s, monitor.settings.zone(), firing)
 
 
-def _worst_first(monitor: MonitorView) -> Ints:
-    return np.lexsort((-np.nan_to_num(monitor.score), _RANK[monitor.state]))
-
-
-def _counts(monitor: MonitorView) -> dict[str, int]:
-    counts = np.bincount(monitor.state, minlength=len(State))
-    return {state.label: int(counts[state]) for state in _WORST_FIRST if counts[state]}
-
-
 def _matching(places: Ints, keys: list[str], text: str) -> Ints:
     text = text.lower()
     return np.array([at for at in places.tolist() if text in keys[at].lower()], np.intp) if text else places
@@ -247,12 +237,8 @@ def _incidents_of(scene: Scene, name: str, group: str | None) -> list[Incident]:
     return [i for i in scene.view.incidents if i.monitor == name and group in (None, i.group)]
 
 
-def _open_first(incidents: list[Incident]) -> list[Incident]:
-    return sorted(incidents, key=lambda incident: (incident.ended_at is not None, -incident.id))
-
-
 def _recent(incidents: list[Incident]) -> dict[str, object]:
-    return {"incidents": _open_first(incidents)[:_RECENT_INCIDENTS], "incidents_total": len(incidents)}
+    return {"incidents": open_first(incidents)[:_RECENT_INCIDENTS], "incidents_total": len(incidents)}
 
 
 def _common_zone(scene: Scene) -> tzinfo:
