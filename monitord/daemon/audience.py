@@ -29,13 +29,14 @@ class Audience:
         live.listeners.append(self._tell)
         live.reporters.append(self._samples)
 
+    def own_url(self) -> str:
+        config = self._live.config
+        host = socket.gethostname() if config.address()[0] in _EVERY_INTERFACE else config.address()[0]
+        return f"{'https' if config.web.tls else 'http'}://{f'[{host}]' if ':' in host else host}:{self.port}"
+
     def configure(self) -> None:
         config, hostname = self._live.config, socket.gethostname()
-        host = hostname if config.address()[0] in _EVERY_INTERFACE else config.address()[0]
-        own_url = (
-            f"{'https' if config.web.tls else 'http'}://{f'[{host}]' if ':' in host else host}:{self.port}"
-        )
-        external_url = config.external_url or own_url
+        external_url = config.external_url or self.own_url()
         self._notices = Notices(external_url)
         labels = {"job": "monitord", "instance": f"{hostname}:{self.port}"} | config.external_labels
         self._pusher.configure(config.alertmanagers, labels, external_url)

@@ -1,7 +1,6 @@
 """Learns from a source's past in a second engine, whose alerts go nowhere, and hands the result over."""
 
 import asyncio
-import gc
 import hashlib
 import logging
 import time
@@ -10,6 +9,7 @@ from collections.abc import Iterator, Mapping
 
 from monitord.config.checks import sources_matching
 from monitord.config.model import Config
+from monitord.daemon import memory
 from monitord.daemon.collector import Runner, blame
 from monitord.daemon.live import Live
 from monitord.engine.engine import Engine
@@ -104,7 +104,7 @@ class Backfills:
                 reason = str(error) if isinstance(error, SourceError) else blame(error)
                 log.warning("backfill of %s failed: %s; trying again in %s", name, reason, Duration(wait_s))
             await asyncio.sleep(wait_s)
-            gc.collect()
+            memory.collect()
             wait_s = min(2 * wait_s, _LONGEST_RETRY_S)
         await self._live.settled.wait()
         self._progress[name] = 1.0
@@ -114,7 +114,7 @@ class Backfills:
             self._live.keeper.save_soon()
             self._live.changed([])
         del engine
-        gc.collect()  # an engine is a cycle, and the collector does not know how large its arrays are
+        memory.collect()
         log.info("backfill of %s is done: %d rows for %s", name, rows, ", ".join(marks))
 
     async def _learn(self, runner: Runner, marks: dict[str, str]) -> tuple[Engine, int]:

@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import gc
 import logging
 import signal
 import socket
@@ -16,7 +15,7 @@ from msgspec.structs import replace
 
 from monitord import __version__
 from monitord.config import Config, load
-from monitord.daemon import control
+from monitord.daemon import control, memory
 from monitord.daemon.audience import Audience
 from monitord.daemon.backfill import Backfills
 from monitord.daemon.collector import Collector, blame
@@ -105,7 +104,7 @@ class Daemon:
                 await stack.enter_async_context(control.serving(self.live, commands, self._directory))
             stack.callback(asyncio.create_task(feed_watchdog(self._ticker.healthy)).cancel)
             self.live.changed(self._ended)
-            self._announce(listener)
+            self._announce()
             await self._loop()
             notify("STOPPING=1")
             self.live.keeper.close(self.live.engine)  # not after a crash, when the state may be half changed
@@ -134,6 +133,7 @@ class Daemon:
                 await self._reload()
             if self._ticker.wait_s() <= 0:
                 await self._ticker.tick()
+                memory.trim()
             alarm = asyncio.get_running_loop().call_later(self._ticker.wait_s(), self._woken.set)
             await self._woken.wait()
             alarm.cancel()
@@ -173,14 +173,12 @@ class Daemon:
             self.server.configure(access)
             live.changed(ended)
             await self._configure()
-            gc.collect()  # an engine is a cycle, and the collector does not know how large its arrays are
+            memory.collect()
             log.info("reloaded; monitors: %s", ", ".join(config.monitors))
         notify("READY=1")
 
-    def _announce(self, listener: socket.socket) -> None:
-        config = self.live.config
-        host, port = config.address()[0] or socket.gethostname(), listener.getsockname()[1]
-        url = f"{'https' if config.web.tls else 'http'}://{f'[{host}]' if ':' in host else host}:{port}"
+    def _announce(self) -> None:
+        config, url = self.live.config, self._audience.own_url()
         log.info("monitord %s watches %s every %s", __version__, ", ".join(config.monitors), config.interval)
         log.info("look at %s/ or %s/metrics; the state is in %s", url, url, self._directory)
         notify("READY=1", f"STATUS=Serving {url}")
