@@ -14,7 +14,7 @@ from monitord.slots import Slots, Store
 
 BLOCK_ROWS = 16
 BLOCK_S = 900
-PRECEDENT_Z = 2.5  # of a value that just has a precedent, by the σ of its side
+PRECEDENT_Z = 2.0  # of a value that just has a precedent, by the σ of its side
 
 
 class Layout(Slots):
@@ -91,6 +91,7 @@ class Margin(NamedTuple):
     fixed: float
     spreads: float
     fatigue: float = 0.5  # the power of a group's excess of recent alerts that raises it further
+    least_peak: float = 0.1  # of the least threshold: how much quieter an hour is than this says nothing
 
 
 class Rows(NamedTuple):

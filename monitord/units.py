@@ -4,6 +4,7 @@ import math
 
 _BYTES = [(2.0**40, " TiB"), (2.0**30, " GiB"), (2.0**20, " MiB"), (2.0**10, " KiB"), (1.0, " B")]
 _NOTHING = 1e-80  # the band of a series that has only ever been 0
+_ROUNDING = 1e-9  # relative: the band of one that has only ever been one round number
 _SCALES = {
     "seconds": [(1.0, " s"), (1e-3, " ms"), (1e-6, " µs")],
     "bytes": _BYTES,
@@ -40,10 +41,14 @@ def quantity(value: float, unit: str = "", detail: float = 0.0) -> str:
 
 def quantity_range(lower: float, upper: float, unit: str = "") -> str:
     """
-    >>> quantity_range(0.035, 0.06, "seconds"), quantity_range(-2, 2)
-    ('35–60 ms', '-2 to 2')
+    >>> quantity_range(0.035, 0.06, "seconds"), quantity_range(-2, 2), quantity_range(1, 1 + 1e-10)
+    ('35–60 ms', '-2 to 2', '1')
     """
     lower, upper = (0.0 if abs(edge) < _NOTHING else edge for edge in (lower, upper))
+    if math.isclose(lower, upper, rel_tol=_ROUNDING) and math.isclose(
+        lower, float(f"{lower:.6g}"), rel_tol=_ROUNDING
+    ):
+        return quantity(lower, unit)
     size, suffix = _scale(max(abs(lower), abs(upper)), unit)
     low, high = (_digits(edge / size, (upper - lower) / size) for edge in (lower, upper))
     if low == high:

@@ -16,19 +16,19 @@ from monitord.settings import Duration
 from monitord.slots import Slots
 from monitord.stats.welford import Average, Welford
 
-_LEVEL_SAMPLES = 3.5  # the least memory of the level, for coarse data
+_LEVEL_SAMPLES = 1.6  # the least memory of the level, for coarse data
 _CHOICE_MEMORY_S = 2 * 86400
-_MEAN_CLIP = 6.0  # σ
+_MEAN_CLIP = 8.0  # σ
 _VARIANCE_CLIP = 5.0
-_RANGE_SHARE = 0.07  # no series is trusted to within less of its whole spread
-_SEASON_SHARE = 0.1  # of the season's present size: a busy hour is a noisier one
-_LEVEL_SHARE = 0.25  # of the level's distance from home: an unusual day is a less predictable one
+_RANGE_SHARE = 0.16  # no series is trusted to within less of its whole spread
+_SEASON_SHARE = 0.12  # of the season's present size: a busy hour is a noisier one
+_LEVEL_SHARE = 0.13  # of the level's distance from home: an unusual day is a less predictable one
 _FINE_STEP_S = 1800
 
 
 class SeasonalSettings(BaselineSettings, frozen=True, tag="seasonal"):
     memory: Duration = Duration(21 * 86400)  # of the variance
-    level_memory: Duration = Duration(4 * 3600)
+    level_memory: Duration = Duration(6 * 3600)
 
     def __post_init__(self) -> None:
         if not (self.memory and self.level_memory):

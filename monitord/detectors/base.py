@@ -1,7 +1,9 @@
 """What a detector is."""
 
 from abc import ABC, abstractmethod
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+from numpy.typing import NDArray
 
 from monitord.rows import Block, Layout, Margin, Rows
 from monitord.series import Floats, Ints
@@ -14,7 +16,7 @@ class Evidence(NamedTuple):
     strangeness: Floats  # [row, group]: a ratio scale from 0; NaN while the detector itself is learning
     blame: Floats  # [row, series]: 0 or more; it ranks a group's series as causes
     threshold: Floats | float  # as configured; under `auto`, the least that calibration may choose
-    carry: tuple[Floats, ...] = ()  # for `advance`
+    carry: tuple[NDArray[Any], ...] = ()  # for `advance`
     tests: Floats | None = None  # [row, test, group]: parts of the strangeness that are calibrated apart
 
 

@@ -5,12 +5,12 @@ import math
 import numpy as np
 
 from monitord.rows import Block
-from monitord.series import Floats
+from monitord.series import Bools, Floats
 from monitord.slots import Slots
 from monitord.stats.runs import lasting_peak
 
-_FAR_Z = 9.0
 _BRIEF_SAMPLES = 4
+_BACK_Z = 6.0
 _GROWTH = 30.0  # at most, from one spike: a glitch must not hide all the next
 
 
@@ -24,9 +24,14 @@ class Spikes(Slots):
     pending: Floats
     far_samples: Floats
 
-    def __init__(self, memory_s: float) -> None:
+    def __init__(self, memory_s: float, far_z: float) -> None:
+        """An excursion is brief if few of its samples are beyond `far_z`."""
         super().__init__(height=np.zeros(2), pending=np.zeros(2), far_samples=0.0)
-        self._memory_s = memory_s
+        self._memory_s, self._far_z = memory_s, far_z
+
+    def brief(self) -> Bools:
+        """Whether each series' present excursion, if it is on one, is still brief."""
+        return self.far_samples <= _BRIEF_SAMPLES
 
     def learn(self, block: Block) -> None:
         if not self._memory_s:
@@ -39,12 +44,10 @@ class Spikes(Slots):
             peaks > _GROWTH * np.maximum(self.height, sigma), _GROWTH * np.fmax(self.height, sigma), peaks
         )
         np.fmax(self.pending, peaks, out=self.pending)
-        far = np.abs(departures) > _FAR_Z * sigma
+        far = np.abs(departures) > self._far_z * sigma
         self.far_samples += far.sum(axis=0)
-        going_on = far[-1] | np.isnan(departures[-1])
+        going_on = ~(np.abs(departures[-1]) <= _BACK_Z * sigma)
         self.height *= math.exp(-block.span_s / self._memory_s)
-        np.maximum(
-            self.height, self.pending, out=self.height, where=~going_on & (self.far_samples <= _BRIEF_SAMPLES)
-        )
+        np.maximum(self.height, self.pending, out=self.height, where=~going_on & self.brief())
         self.pending *= going_on
         self.far_samples *= going_on

@@ -45,7 +45,7 @@ class Accustomed(Detector):
 
     def __init__(self, method: Detector, memory_s: float, layout: Layout) -> None:
         self._method, self._layout = method, layout
-        self._spikes = layout.series.add("accustomed.spikes", Spikes(memory_s))
+        self._spikes = layout.series.add("accustomed.spikes", Spikes(memory_s, 2 * _ORDINARY_Z))
         self._excursion = layout.series.add("accustomed.excursion", _Excursion())
 
     def score(self, rows: Rows) -> Evidence:

@@ -4,9 +4,15 @@ import numpy as np
 
 from monitord.engine.scorer import Scored, Scorer
 from monitord.engine.view import Bands
+from monitord.rows import Layout
+from monitord.series import Bools, Floats
 
 _MAIN_CAUSE = 0.5  # of the strongest cause's blame
 _WIDEST_SIGMAS = 1e6  # where no value of one series alone would alert
+
+
+def main_causes(layout: Layout, blame: Floats) -> Bools:
+    return blame > _MAIN_CAUSE * layout.peak(blame)[:, layout.group]
 
 
 def bands(scorer: Scorer, scored: Scored) -> Bands:
@@ -24,7 +30,7 @@ def bands(scorer: Scorer, scored: Scored) -> Bands:
 
     score = scored.score[-1][layout.group]
     anomalous = score > 1
-    main = anomalous & (blame > 0) & (blame >= _MAIN_CAUSE * layout.peak(blame[None])[0][layout.group])
+    main = anomalous & main_causes(layout, blame[None])[0]
     width = np.where(main, np.minimum(alone, np.abs(value - expected) / np.fmax(score, 1)), alone)
     lower, upper = expected - width[1], expected + width[0]
     lower = np.where((lower < 0) & (scorer.policy.standstill.lowest >= 0), 0.0, lower)

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from monitord.alerts import FIRING, State
+from monitord.alerts import FIRING, OK, State
 from monitord.engine.catalogue import Catalogue, Describe, Entry, Origin
 from monitord.engine.incidents import Incidents
 from monitord.engine.intake import Intake
@@ -18,7 +18,7 @@ from monitord.engine.settings import EngineSettings
 from monitord.engine.snapshot import Record, Snapshot
 from monitord.engine.view import Incident, Transition, Verdicts, View
 from monitord.errors import UserError
-from monitord.series import Floats, Ints, Reading, Shard, split_key
+from monitord.series import Floats, Ints, Reading, Shard, make_key, split_key
 
 _WHOLE = Shard()
 
@@ -108,8 +108,13 @@ class Engine:
         return self._monitor(name).accept(self._groups(name, labels), self._pace)
 
     def reset(self, name: str, labels: Mapping[str, str] | None = None) -> list[Transition]:
-        """Forget, and learn again."""
-        return self._monitor(name).reset(self._groups(name, labels), self._pace.last_time or 0.0)
+        """Forget, and learn again. A whole monitor also forgets what its incidents' labels did."""
+        monitor, groups = self._monitor(name), self._groups(name, labels)
+        ended = monitor.reset(groups, self._pace.last_time or 0.0)
+        if not labels:
+            self._incidents.forget(name)
+            monitor.scorer.tolerance = 1.0
+        return ended
 
     def mute(self, name: str, until: float, labels: Mapping[str, str] | None = None) -> list[Transition]:
         """No alerts and no learning before a Unix time. A time in the past ends a mute."""
@@ -153,6 +158,8 @@ class Engine:
             if kept is None or slot is None or kept.watch.alerts.state[slot] != FIRING:
                 incident = self._incidents.end(name, group, time, "removed")
                 ended.append(Transition(time, name, group, State.FIRING, State.NO_DATA, incident=incident))
+            elif not kept.watch.blaming(kept.members.slots_of(slot)).size:  # its causes are not watched now
+                ended += kept.watch.resolve(np.array([slot]), time, "removed", OK)
         return ended
 
     def adopt(self, other: "Engine") -> None:
@@ -198,5 +205,5 @@ class Engine:
             slot for key, slot in slots.items() if not labels or labels.items() <= split_key(key)[1].items()
         ]
         if labels and not found:
-            raise UserError(f"no group of {name!r} has the labels {dict(labels)}")
+            raise UserError(f"no group of {name!r} has the labels {make_key('', labels)}")
         return np.array(found, np.intp)

@@ -55,13 +55,17 @@ class Incidents:
         incident = self.by_id[number] = replace(self.by_id[number], label=label)
         return incident
 
+    def forget(self, monitor: str) -> None:
+        self.by_id |= {n: replace(i, forgotten=True) for n, i in self.by_id.items() if i.monitor == monitor}
+
     def tolerance(self, monitor: str) -> float:
         """The least factor on the threshold that silences the noise, short of hiding anything real.
 
         Noise that could be silenced only by hiding something real moves nothing, nor does a broken limit,
         which no threshold silences.
         """
-        labelled = [i for i in self.by_id.values() if i.monitor == monitor and i.label and not i.broke_limit]
+        labelled = [i for i in self.by_id.values() if i.monitor == monitor and i.label]
+        labelled = [i for i in labelled if not (i.broke_limit or i.forgotten)]
         peaks = {i.id: i.peak_score * i.tolerance for i in labelled}
         ceiling = min((peaks[i.id] / _MARGIN for i in labelled if i.label == "real"), default=float("inf"))
         noise = [peaks[i.id] for i in labelled if i.label == "noise" and peaks[i.id] < ceiling]

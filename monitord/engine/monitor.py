@@ -55,10 +55,10 @@ class Monitor:
         values = held.take(self.members.columns, axis=1)
         if self._heard:
             np.copyto(self._heard.value, values[-1], where=values[-1] == values[-1])
-        scored = self.scorer.score(steps_s, values)
+        fresh = values if fresh is held else fresh.take(self.members.columns, axis=1)
+        scored = self.scorer.score(steps_s, values, fresh)
         muted = self._muted(times)
         states, transitions = self.watch.follow(times, scored, muted)
-        fresh = values if fresh is held else fresh.take(self.members.columns, axis=1)
         self.scorer.keep(pace.block_rows, fresh, (scored.score > 1) | (states == FIRING), muted)
         self._latest = layout.version, scored
         return Verdicts(
@@ -80,7 +80,8 @@ class Monitor:
         self.reopen()
 
     def expire(self, columns: Ints, time: float) -> list[Transition]:
-        ended = self.watch.resolve(self.members.leaving(columns)[1], time, "data lost", NO_DATA)
+        slots, emptied = self.members.leaving(columns)
+        ended = self.watch.resolve(np.r_[emptied, self.watch.blaming(slots)], time, "data lost", NO_DATA)
         self.members.remove(columns)
         return ended
 

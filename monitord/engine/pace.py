@@ -9,6 +9,7 @@ from monitord.rows import BLOCK_ROWS, BLOCK_S
 from monitord.series import Floats
 
 _GAP_STEPS = 3  # a longer wait is a gap in the data, which no timer counts
+_LONGEST_FIRST_STEP_S = 86400
 
 
 class Pace(msgspec.Struct):
@@ -30,14 +31,14 @@ class Pace(msgspec.Struct):
         clock, steps, last, usual = [], [], self.last_time, self.last_wait_s
         for time in times.tolist():
             if last is not None and time > last:
-                steps.append(min(time - last, _GAP_STEPS * usual) if usual else time - last)
-                usual, self.rows_behind = time - last, 0
+                usual = min(time - last, _GAP_STEPS * usual if usual else _LONGEST_FIRST_STEP_S)
+                self.rows_behind = 0
             else:
-                steps.append(usual or interval_s)
                 self.rows_behind += last is not None and time < last
             if last is None or time > last or self.rows_behind > BLOCK_ROWS:
                 last = time
             clock.append(last)
+            steps.append(usual or interval_s)
         self.last_time, self.last_wait_s = last, usual
         return np.array(clock), np.array(steps)
 

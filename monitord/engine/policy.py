@@ -4,18 +4,19 @@ import numpy as np
 
 from monitord.baselines.base import Baseline
 from monitord.detectors.base import Detector
+from monitord.engine.settings import MonitorSettings
 from monitord.engine.standstill import Standstill
 from monitord.rows import Block, Forecast, Layout, mean_of
 from monitord.series import Bools, Floats, Ints
 from monitord.slots import Slots
 from monitord.stats.welford import Welford
 
-_GROSS_Z = 12.0  # halved for a series that is known to harm in that direction, and again to stay held
+_GROSS_Z = 5.5  # half of it keeps a series held
 _ACCEPT_AFTER_S = 8 * 3600  # where nobody has said that the move is harmful
 _ACCEPT_HARM_AFTER_S = 20 * 3600
 _SHADOW_MEMORY_S = 7200
 _OUTAGE_S = 2 * 3600  # briefer holds are still learned by the threshold, in case they are a habit
-_OUTAGE_SHARE = 24  # unless they last more than one part in so many of a young series' life
+_YOUNG_S = 86400  # but not at first, when one such hour would outweigh the rest
 _MOVED_Z = 3.0
 
 
@@ -32,14 +33,15 @@ class Policy(Slots):
     calm_sigma: Floats
 
     def __init__(
-        self, layout: Layout, baseline: Baseline, detector: Detector, accept_after_s: float | None
+        self, layout: Layout, baseline: Baseline, detector: Detector, settings: MonitorSettings
     ) -> None:
         super().__init__(held_s=0.0, calm_level=np.nan, calm_sigma=np.nan)
         layout.series.add("policy", self)
         self.standstill = layout.series.add("policy.standstill", Standstill(layout))
         self._shadow = layout.series.add("policy.shadow", Welford())
         self._layout, self._baseline, self._detector = layout, baseline, detector
-        self._accept_after_s = accept_after_s
+        self._accept_after_s: float | None = settings.accept_after
+        self._gross_z = np.inf if settings.novelty else _GROSS_Z  # what has been seen is no longer new
 
     def beyond(self, values: Floats) -> Bools:
         """Where a plain limit is broken."""
@@ -71,7 +73,7 @@ class Policy(Slots):
 
     def outage(self, learned_s: Floats) -> Bools:
         """The series whose trouble the threshold must not learn, given how long each has been known."""
-        return self.standstill.stopped | (self.held_s > np.minimum(_OUTAGE_S, learned_s / _OUTAGE_SHARE))
+        return self.standstill.stopped | (self.held_s > _OUTAGE_S * (learned_s > _YOUNG_S))
 
     def accept_due(self) -> None:
         if not self.held_s.any() or self._accept_after_s == 0:
@@ -105,7 +107,7 @@ class Policy(Slots):
 
     def _gross(self, departure: Floats, forecast: Forecast, held: Bools) -> Bools:
         layout = self._layout
-        z = _GROSS_Z / np.where(layout.rise_harms & layout.fall_harms, 1, 2) / (1 + held)
+        z = self._gross_z / (1 + held)
         above, below = np.maximum(z * forecast.sided(), forecast.slack)
         return (layout.rise_harms & (departure > above)) | (layout.fall_harms & (departure < -below))  # type: ignore[no-any-return]
 

@@ -59,7 +59,7 @@ class Scorer:
         self.layout = layout
         self.baseline = settings.baseline.build(layout, settings.zone())
         self.detector = settings.detector.build(layout, live)
-        self.policy = Policy(layout, self.baseline, self.detector, settings.accept_after)
+        self.policy = Policy(layout, self.baseline, self.detector, settings)
         # Named for what they describe, so that a reload which changes the model starts them afresh.
         baseline, detector = (part.__struct_config__.tag for part in (settings.baseline, settings.detector))
         self.warmup = layout.series.add(
@@ -81,16 +81,17 @@ class Scorer:
         self._unscaled = np.flatnonzero((forecast.slack + unready == 0) & (not self._prefitted))
         self._factors = self.threshold.factors(fleet_groups, self.tolerance)
 
-    def score(self, steps_s: Floats, values: Floats) -> Scored:
+    def score(self, steps_s: Floats, values: Floats, fresh: Floats) -> Scored:
+        """`fresh` is the values less those repeated from a slower source."""
         layout, rows = self.layout, self._rows(steps_s, values)
         evidence = self.detector.score(rows)
         self.detector.advance(evidence)
         tests = evidence.strangeness[:, None] if evidence.tests is None else evidence.tests
         self._tests = tests / np.where(layout.any(rows.known), evidence.threshold, np.nan)[:, None]
         score, blame = (self._tests / self._factors).max(axis=1), evidence.blame
-        broken, still = self.policy.beyond(values), self.policy.standstill.follow(values, self.forecast)
+        broken, still = self.policy.beyond(values), self.policy.standstill.follow(fresh, self.forecast)
         if still is not None:
-            broken |= still
+            broken |= still & (values == 0)
         if broken.any():
             score = np.where(layout.any(broken), np.fmax(score, BROKEN_SCORE), score)
             blame = np.where(broken, _BROKEN_BLAME * (1 + layout.peak(blame)[:, layout.group]), blame)

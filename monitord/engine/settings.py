@@ -47,8 +47,8 @@ class MonitorSettings(Settings, frozen=True):
     novelty: Duration = Duration(0)  # if set, `auto` is the strangest seen within about this long
     threshold_scale: Positive = 1.0
     for_: Duration = msgspec.field(name="for", default=Duration(15))
-    keep_firing_for: Duration = Duration(900)
-    resolve_below: Annotated[float, msgspec.Meta(gt=0, le=1)] = 0.8
+    keep_firing_for: Duration = Duration(1200)
+    resolve_below: Annotated[float, msgspec.Meta(gt=0, le=1)] = 0.85
     accept_after: Duration | None = None  # 8h, or 20h in a known harmful direction; 0 is never
     lost_after: Duration = Duration(3600)
     maintenance: tuple[Window, ...] = ()

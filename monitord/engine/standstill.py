@@ -42,7 +42,7 @@ class Standstill(Slots):
         for row, (now, missing) in enumerate(zip(zero[:, slots], np.isnan(values[:, slots]), strict=True)):
             stopped = np.where(missing, stopped, now & (stopped | (was_zero & clear)))
             was_zero = np.where(missing, was_zero, now & (self.lowest[slots] > 0))
-            still[row, slots] = stopped & now
+            still[row, slots] = stopped
         self.stopped[slots], self.was_zero[slots] = stopped, was_zero
         return still
 

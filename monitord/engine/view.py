@@ -14,6 +14,7 @@ from monitord.units import expectation, quantity
 
 MOST_CAUSES = 5
 _MINOR_BLAME = 0.1  # of the strongest cause's
+_CLEAR_BLAME = 4.0  # about a z-score: this much is a cause beside any other
 
 Reason = Literal["recovered", "accepted", "data lost", "muted", "reset", "removed"]
 
@@ -21,7 +22,7 @@ Reason = Literal["recovered", "accepted", "data lost", "muted", "reset", "remove
 def strongest(blame: Floats) -> Ints:
     """The positions of the causes among one group's series, strongest first."""
     order: Ints = np.argsort(-blame, kind="stable")[:MOST_CAUSES]
-    return order[: np.count_nonzero(blame[order] > _MINOR_BLAME * blame.max(initial=0.0))]
+    return order[: np.count_nonzero(blame[order] > min(_MINOR_BLAME * blame.max(initial=0.0), _CLEAR_BLAME))]
 
 
 class Cause(msgspec.Struct, frozen=True):
@@ -74,6 +75,7 @@ class Incident(msgspec.Struct, frozen=True):
     reason: Reason | None = None
     label: Literal["real", "noise"] | None = None
     tolerance: float = 1.0  # the factor on the threshold, from labels, under which it was scored
+    forgotten: bool = False  # scored by a model that has since been reset, so its label moves nothing
 
     @property
     def broke_limit(self) -> bool:

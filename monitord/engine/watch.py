@@ -6,7 +6,7 @@ import msgspec
 import numpy as np
 
 from monitord.alerts import FIRING, MUTED, NO_DATA, OK, PENDING, Alerts, State, States, Timing
-from monitord.engine.bands import bands
+from monitord.engine.bands import bands, main_causes
 from monitord.engine.incidents import Incidents
 from monitord.engine.members import Members
 from monitord.engine.scorer import Scored, Scorer
@@ -17,7 +17,6 @@ from monitord.slots import Slots
 
 _WEEK_S = 604800
 _RATE_MEMORY_S = 4 * _WEEK_S
-_MAIN_CAUSE = 0.5  # of the strongest cause's blame
 _NEW_PEAK = 1.02  # smaller rises of the score are not worth a new explanation
 _MOST_SEPARATE = 20  # transitions of one kind in one row; beyond that they are counted
 
@@ -47,10 +46,11 @@ class _Suspects(Slots):
 
 class _Standing(Slots):
     peak_score: Floats
+    by_limit: Bools  # in its latest anomalous row
     muted_until: Floats
 
     def __init__(self) -> None:
-        super().__init__(peak_score=0.0, muted_until=0.0)
+        super().__init__(peak_score=0.0, by_limit=False, muted_until=0.0)
 
 
 class Watch:
@@ -74,7 +74,7 @@ class Watch:
         transitions: list[Transition] = []
         missing = np.isnan(scored.rows.values)
         present, over = layout.any(~missing), scored.score > 1
-        main = scored.blame > _MAIN_CAUSE * layout.peak(scored.blame)[:, layout.group]
+        main, by_limit = main_causes(layout, scored.blame), layout.any(scored.broken)
         anomalous = over[:, layout.group]
         muted = np.zeros_like(over) if muted is None else muted
         for row, step_s in enumerate(scored.rows.step_s.tolist()):
@@ -83,6 +83,9 @@ class Watch:
             lost = self._suspects.suspect & missing[row]
             if lost.any():  # its other series may look fine, but the trouble was not in them
                 heard = heard & ~(layout.any(lost[None])[0] & (was == FIRING) & ~over[row])
+            np.copyto(self.standing.by_limit, by_limit[row], where=over[row])
+            if (unjudged := np.isnan(score)).any():  # a model that is learning again has not seen it end
+                heard = heard & ~(unjudged & (was == FIRING) & ~self.standing.by_limit)
             alerts.step(step_s, score, heard, muted[row])
             states[row] = state = alerts.state
             peaked = (state == FIRING) & (score > self.standing.peak_score * _NEW_PEAK)
@@ -90,9 +93,14 @@ class Watch:
                 transitions += self._tell(float(times[row]), was, peaked, scored.through(row))
         return states, transitions
 
+    def blaming(self, slots: Ints) -> Ints:
+        """The groups whose alerts are about these series."""
+        return self._layout.group[slots[self._suspects.suspect[slots]]]
+
     def resolve(self, groups: Ints, time: float, reason: Reason, state: int) -> list[Transition]:
         """End these groups' alerts now."""
-        active = groups[np.isin(self.alerts.state[groups], (PENDING, FIRING))]
+        state_now = self.alerts.state[groups]
+        active = np.flatnonzero(np.bincount(groups[(state_now == PENDING) | (state_now == FIRING)]))
         ended = [self._end(g, time, reason, state) for g in active.tolist() if self.alerts.state[g] == FIRING]
         self.alerts.clear(active)
         self.alerts.state[active] = state
@@ -119,7 +127,7 @@ class Watch:
         others = self._members.groups.used()
         others = others[(changed & (was != FIRING) & (state != FIRING))[others]]
         kinds = was[others] * len(State) + state[others]
-        for kind in np.unique(kinds).tolist():
+        for kind in sorted(set(kinds.tolist())):
             groups, (old, new) = others[kinds == kind].tolist(), map(State, divmod(kind, len(State)))
             if len(groups) > _MOST_SEPARATE:
                 told.append(Transition(time, self._name, keys[groups[0]] or "", old, new, count=len(groups)))
@@ -149,6 +157,6 @@ class Watch:
         self.standing.peak_score[group] = 0
         self._suspects.suspect[self._members.slots_of(group)] = False
         incident = self._incidents.end(self._name, key, time, reason)
-        if reason == "recovered" and not incident.broke_limit:
+        if reason in ("recovered", "accepted") and not incident.broke_limit:
             self._scorer.threshold.count_alert(group)
         return Transition(time, self._name, key, State.FIRING, State(state), incident=incident)

@@ -12,11 +12,10 @@ from monitord.slots import Slots
 _PERIOD_S = 0.98 * 3600
 _MEMORY_PERIODS = 30 * 24
 _PERIODS_PER_WEEK = 168
-_CLIP_SPREADS = 1.2
+_CLIP_SPREADS = 1.9
 _CLIP_AFTER_PERIODS = 6
 _LEAST_SPREAD, _MOST_SPREAD = 0.1, 1.0
-_LEAST_PEAK = 0.1  # of the detector's least threshold
-_EARLY_CAUTION = 0.9
+_EARLY_CAUTION = 1.1
 _ALERTS_MEMORY_S = 3 * 86400
 _USUAL_ALERTS = 2.0  # within that memory
 
@@ -37,7 +36,7 @@ class Calibration(Slots):
 
     in units of the detector's least threshold. Peaks are clipped to the bulk before they are learned: a fit
     to the extreme tail would learn recurring incidents as normal. The last factor ends a run of alerts that
-    the bulk does not explain; it counts those that recovered within the last few days.
+    the bulk does not explain; it counts those that ended within the last few days.
     """
 
     peak: Floats  # [test]: of the open hour
@@ -53,7 +52,7 @@ class Calibration(Slots):
         super().__init__(
             peak=tests + np.nan, age_s=0.0, hours=0.0, alerts=0.0, ended=0.0, mean=tests - 10, variance=tests
         )
-        self._fixed, self._spreads, self._fatigue = np.array(margins).T[..., None]
+        self._fixed, self._spreads, self._fatigue, self._least_peak = np.array(margins).T[..., None]
 
     def learn(self, peak: Floats, span_s: float) -> None:
         """A block's peaks, `[test, group]`; NaN where it had none to learn."""
@@ -66,7 +65,9 @@ class Calibration(Slots):
             return
         reach = _CLIP_SPREADS * np.sqrt(self.variance + _LEAST_SPREAD**2)
         reach = np.where(self.hours + 1 >= _CLIP_AFTER_PERIODS, reach, np.inf)
-        shift = np.minimum(np.maximum(np.log(np.fmax(self.peak, _LEAST_PEAK)) - self.mean, -reach), reach)
+        shift = np.minimum(
+            np.maximum(np.log(np.fmax(self.peak, self._least_peak)) - self.mean, -reach), reach
+        )
         self.hours += due * (1 - self.hours / _MEMORY_PERIODS)
         share = due / np.maximum(self.hours, 1)
         self.mean += share * shift

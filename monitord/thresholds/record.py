@@ -7,6 +7,8 @@ import numpy as np
 from monitord.series import Floats
 from monitord.slots import Slots
 
+_LEAST = 0.6  # of the detector's least threshold, which allows for tails that a record has already seen
+
 
 class Record(Slots):
     """The highest peak of each of a detector's tests, incidents included, fading by e every `memory_s`."""
@@ -21,4 +23,4 @@ class Record(Slots):
         self.peak = np.fmax(self.peak * math.exp(-span_s / self._memory_s), peak)
 
     def threshold(self) -> Floats:
-        return np.maximum(self.peak, 1.0)
+        return np.maximum(self.peak, _LEAST)

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from monitord.alerts import State
 from monitord.baselines.fixed import FixedSettings, Normal
+from monitord.baselines.rolling import RollingSettings
 from monitord.detectors.gaussian import GaussianSettings
 from monitord.engine.catalogue import Origin
 from monitord.engine.engine import Engine
@@ -170,7 +171,7 @@ def test_a_maintenance_window_neither_alerts_nor_learns():
 def test_noise_is_silenced_but_never_at_the_cost_of_what_is_real():
     t = clock(6, 60)
     values = np.random.default_rng(0).normal(100, 1, t.size)
-    for day, height in enumerate([20, 60, 90, 20, 60], start=1):
+    for day, height in enumerate([12, 200, 2000, 12, 200], start=1):
         values[during(t, day * DAY + day * HOUR, 10 * MINUTE)] = 100 + height
     cut = 4 * DAY // 60
     engine = tell(t[:cut], {"x": values[:cut]}).engine
@@ -197,3 +198,52 @@ def test_a_fixed_epsilon_is_for_all_listed_series_even_before_one_is_seen():
     columns = {"a": np.ones(40), "late": np.r_[np.full(20, np.nan), 0, np.full(19, np.nan)]}
     score = tell(np.arange(40.0), columns, **options).score
     assert score[0] == score[-1] < 1
+
+
+def in_an_outage(**top):
+    t = clock(2 + 1 / 24, 60)
+    columns = service(t, 1)
+    columns["latency"][t >= 2 * DAY] *= 10
+    return tell(t, columns, Engine(EngineSettings(monitors={"m": MonitorSettings()}, **top))).engine
+
+
+def outage_goes_on(engine, rows=60, latency=0.5, stray=0):
+    t = 2 * DAY + HOUR + np.arange(rows) * 60.0
+    columns = service(t, 2) | {"latency": np.full(rows, latency)}
+    t[3] += stray
+    return tell(t, columns, engine)
+
+
+def test_a_stray_time_in_the_future_ends_no_outage():
+    assert outage_goes_on(in_an_outage(), stray=1e6).firing.all()
+
+
+def test_an_alert_whose_cause_expires_ends_as_data_lost():
+    (incident,) = outage_goes_on(in_an_outage(expire_after=Duration(600)), latency=np.nan).incidents
+    assert incident.reason == "data lost"
+
+
+def test_an_alert_whose_cause_is_no_longer_watched_ends_as_removed():
+    (transition,) = Engine(settings(exclude=("latency",))).restore(in_an_outage().snapshot())
+    assert transition.incident.reason == "removed"
+
+
+def test_an_alert_outlasts_the_warm_up_of_a_changed_model():
+    engine = Engine(settings(baseline=RollingSettings()))
+    engine.restore(in_an_outage().snapshot())
+    assert outage_goes_on(engine, rows=50).firing.all()
+
+
+def test_one_zero_from_a_slower_source_is_no_standstill():
+    t = np.arange(3000) * 5.0
+    values = np.where(np.arange(t.size) % 12 == 0, np.random.default_rng(0).normal(9, 2, t.size), np.nan)
+    values[2400] = 0
+    assert not tell(t, {"slow": values}, Engine(settings(), lambda name: Origin(interval_s=60))).incidents
+
+
+def test_a_reset_undoes_what_labels_did():
+    engine = in_an_outage()
+    assert engine.label(1, "noise").new_tolerance > 2
+    engine.reset("m")
+    labelled = engine.label(1, "noise")
+    assert (labelled.old_tolerance, labelled.new_tolerance) == (1, 1)
