@@ -14,10 +14,7 @@ from pathlib import Path
 from tests.running import daemon
 from tests.servers import WebService, nginx, process, program, web_service
 
-LOG_FORMAT = (
-    """'$remote_addr - $remote_user [$time_local] "$request" $status $body_bytes_sent '"""
-    """'"$http_referer" "$http_user_agent" $request_time'"""
-)
+LOG_FORMAT = """'$remote_addr - - [$time_local] "$request" $status $body_bytes_sent "-" "-" $request_time'"""
 LENGTH_S, FAULT_S, GRACE_S = 1800, 60, 30
 
 # By minute: the fault, and the monitors that must catch it.
