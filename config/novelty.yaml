@@ -6,8 +6,9 @@
 
 monitors:
   all:
-    novelty: 75d
-    threshold_scale: 0.96
-    keep_firing_for: 8h30m
-    baseline: {type: seasonal, level_memory: 19d}
-    detector: {type: adaptive, evidence_memory: 3h, spike_memory: 0}
+    novelty: 60d
+    threshold_scale: 0.93
+    keep_firing_for: 8h
+    resolve_below: 1
+    baseline: {type: seasonal, memory: 100d, level_memory: 4d12h}
+    detector: {type: adaptive, evidence_memory: 2h45m, spike_memory: 0}

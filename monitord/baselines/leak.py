@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from monitord.rows import Layout
 from monitord.series import Floats, Ints
 from monitord.slots import Slots
 
@@ -19,8 +20,8 @@ _LEAST_CHANGE = 0.3  # σ
 class Leak(Slots):
     """A series leaks if each of its last six six-hour means is unusually far above the one a day before.
 
-    Or below. Comparing whole days leaves out the daily season. The usual change is learned from earlier
-    periods, so a disk that has always filled at this pace is no news.
+    Or below, where that harms. Comparing whole days leaves out the daily season. The usual change is learned
+    from earlier periods, so a disk that has always filled at this pace is no news.
     """
 
     means: NDArray[np.float32]  # oldest first
@@ -29,11 +30,12 @@ class Leak(Slots):
     count: Floats
     square: Floats  # the mean squared change over a day
     changes: Floats
-    rise: Floats  # over the last two days, while it leaks; otherwise 0
+    rise: Floats  # since two days before the leak was found; 0 without one
 
-    def __init__(self) -> None:
+    def __init__(self, layout: Layout) -> None:
         counters = dict.fromkeys(("total", "count", "square", "changes", "rise"), 0.0)
         super().__init__(means=np.full(_KEPT, np.nan, np.float32), period=np.intp(0), **counters)
+        self._layout = layout
 
     def turn(self, quarter: int, variance: Floats, step: Floats) -> None:
         period = quarter // _PERIOD_QUARTERS
@@ -47,20 +49,25 @@ class Leak(Slots):
         self.period.fill(period)
 
         changes = means[_DAY:] - means[:-_DAY]
-        old, recent = np.abs(changes[0]), changes[-_RISES:]
-        square, known = self.square[slots], self.changes[slots]
+        rise, square, known = self.rise[slots], self.square[slots], self.changes[slots]
         usual = np.sqrt(square + _LEAST_CHANGE**2 * variance[slots]) + step[slots]
+        old, recent = np.where(rise == 0, np.abs(changes[0]), np.nan), changes[-_RISES:]
         old = np.where(known >= _DAY, np.minimum(old, _CLIP * usual), old)
         self.changes[slots] = known = np.minimum(known + (old == old), _MEMORY)
         self.square[slots] += np.where(old == old, old * old - square, 0) / np.maximum(known, 1)
-        leaks = (known >= 2) & (np.maximum(recent.min(axis=0), -recent.max(axis=0)) > _UNUSUAL * usual)
-        self.rise[slots] = np.where(leaks, means[-1] - means[-1 - 2 * _DAY], 0)
+
+        rises = self._layout.rise_harms[slots] & (recent.min(axis=0) > _UNUSUAL * usual)
+        falls = self._layout.fall_harms[slots] & (recent.max(axis=0) < -_UNUSUAL * usual)
+        rise = np.where(rise == 0, means[-1] - means[-1 - 2 * _DAY], rise + changes[-1] / _DAY)
+        self.rise[slots] = np.where((known >= 2) & (rises | falls), rise, 0)
 
     def learn(self, mean: Floats, count: Floats) -> None:
         self.total += mean * count
         self.count += count
 
     def restart(self, slots: Ints) -> None:
-        """Forget the climb, but not what is usual."""
+        """Forget the climb. If it was a leak, its pace is usual from now on."""
+        pace = (self.means[-1, slots] - self.means[-1 - _DAY, slots]).astype(np.float64)
+        self.square[slots] = np.where(self.rise[slots] == 0, self.square[slots], pace * pace)
         self.means[:, slots] = np.nan
         self.total[slots] = self.count[slots] = self.rise[slots] = 0

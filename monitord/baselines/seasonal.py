@@ -64,7 +64,7 @@ class Seasonal:
         self._variance = add("seasonal.variance", Average())
         self._daily = add("seasonal.daily", DailyProfile())
         self._precedent = add("seasonal.precedent", Precedent())
-        self._leak = add("seasonal.leak", Leak())
+        self._leak = add("seasonal.leak", Leak(layout))
         self._resolution = add("resolution", Resolution(layout))
 
     def forecast(self, time: float) -> Forecast:
@@ -87,12 +87,10 @@ class Seasonal:
         gap_s = np.maximum(time - origin.seen_until - 2 * origin.step_s, 0)
         self._fresh = np.exp(gap_s / -self._settings.level_memory)
         variance = self._variance.mean + overall.variance * (_RANGE_SHARE**2 + 1 - self._fresh)
-        variance += np.square(_SEASON_SHARE * (home - overall.mean)) + np.square(
-            _LEVEL_SHARE * (expected - home)
-        )
+        variance += np.square(_SEASON_SHARE * (home - overall.mean))
+        variance += np.square(_LEVEL_SHARE * (expected - home))
 
-        expected -= self._leak.rise
-        forecast = self._resolution.floored(origin.value + expected, variance)
+        forecast = self._resolution.floored(origin.value + expected - self._leak.rise, variance)
         high, low = self._precedent.reached
         beyond = np.array([np.fmax(high, home) - expected, np.fmax(low, -home) + expected])
         return forecast._replace(sides=np.maximum(beyond / PRECEDENT_Z, forecast.sigma))

@@ -169,17 +169,17 @@ def test_a_maintenance_window_neither_alerts_nor_learns():
 
 
 def test_noise_is_silenced_but_never_at_the_cost_of_what_is_real():
-    t = clock(6, 60)
+    t = clock(11, 60)
     values = np.random.default_rng(0).normal(100, 1, t.size)
-    for day, height in enumerate([12, 200, 2000, 12, 200], start=1):
+    for day, height in enumerate([12, 200, 2000, 12, 200], start=6):
         values[during(t, day * DAY + day * HOUR, 10 * MINUTE)] = 100 + height
-    cut = 4 * DAY // 60
+    cut = 9 * DAY // 60
     engine = tell(t[:cut], {"x": values[:cut]}).engine
     engine.label(2, "real")
     small, large = engine.label(1, "noise"), engine.label(3, "noise")
     assert (small.silenced, large.silenced) == (True, False)
     assert large.new_tolerance == small.new_tolerance > 1
-    assert tell(t[cut:], {"x": values[cut:]}, engine).starts_in(4 * DAY) == [5 * DAY + 5 * HOUR]
+    assert tell(t[cut:], {"x": values[cut:]}, engine).starts_in(9 * DAY) == [10 * DAY + 10 * HOUR]
 
 
 def test_a_command_for_one_group_leaves_the_others_alone():

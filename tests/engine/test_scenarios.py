@@ -223,6 +223,13 @@ def test_a_slow_leak_is_caught(step, seed, sigmas_per_day):
     assert cause.value > cause.upper
 
 
+def test_a_leak_adds_up_until_it_is_large_enough_to_matter():
+    t = clock(12, 300)
+    memory = np.random.default_rng(1).normal(0.4, 0.002, t.size) + np.maximum(t - 4 * DAY, 0) / DAY * 0.03
+    told = tell(t, {"memory": memory}, series={"memory": SeriesSettings(direction="up", min_change=0.15)})
+    assert told.starts == told.starts_in(8.5 * DAY, 2 * DAY) != []
+
+
 @paces
 def test_one_series_far_out_and_all_a_little_are_both_caught_and_named(step, seed):
     t = clock(3, step)
