@@ -8,7 +8,7 @@ monitors:
   all:
     novelty: 60d
     threshold_scale: 0.93
-    keep_firing_for: 8h
+    keep_firing_for: 10h
     resolve_below: 1
-    baseline: {type: seasonal, memory: 100d, level_memory: 4d12h}
+    baseline: {type: seasonal, memory: 100d, level_memory: 30d}
     detector: {type: adaptive, evidence_memory: 2h45m, spike_memory: 0}

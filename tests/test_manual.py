@@ -71,3 +71,8 @@ def test_links_between_files_lead_somewhere(name):
     folder = ROOT if name == "README.md" else ROOT / "docs"
     links = re.findall(r"\]\((?!https?:|#)([^)#\s]+)", PAGES[name])
     assert [link for link in links if not (folder / link).exists()] == []
+
+
+def test_the_python_example_runs_and_fires(capsys):
+    exec(re.search(r"(?ms)^```python\n(.*?)^```", PAGES["architecture.md"])[1], {})
+    assert re.search(r"api: latency 4\d\d, expected .* \(firing\)", capsys.readouterr().out)

@@ -26,6 +26,8 @@ def show(status: Data, every_group: bool) -> None:
         print("\n" + aligned(("Incident", "Monitor", "Started", "Outcome", "Causes"), incidents))
     if status["refused_series"]:
         print(f"\n{status['refused_series']:,} series are ignored, since max_series is reached.")
+    if status["reload_error"]:
+        print(f"\nThe last reload failed, so the old config still runs: {status['reload_error']}")
 
 
 def _groups(monitor: Data) -> Iterator[tuple[str, ...]]:

@@ -16,6 +16,8 @@ import msgspec
 from monitord.daemon.live import Live
 from monitord.daemon.status import status
 from monitord.errors import UserError
+from monitord.series import make_key
+from monitord.settings import Duration
 from monitord.state.directory import SOCKET_NAME, socket_address
 
 log = logging.getLogger(__name__)
@@ -75,7 +77,8 @@ async def _converse(live: Live, reader: asyncio.StreamReader, writer: asyncio.St
 
 def carry_out(live: Live, request: Request) -> Any:
     if request.command == "status":
-        return status(live.view(), request.monitor, request.labels, request.limit)
+        told = status(live.view(), request.monitor, request.labels, request.limit)
+        return told | {"reload_error": live.reload_error}
     engine, name, ended = live.engine, request.monitor or "", []
     if request.command == "label":
         result = engine.label(request.incident, request.label)._asdict()
@@ -88,7 +91,8 @@ def carry_out(live: Live, request: Request) -> Any:
             ended = (engine.accept if request.command == "accept" else engine.reset)(name, request.labels)
         firing = [i.id for i in engine.incidents() if i.monitor == name and i.ended_at is None]
         result = {"resolved": [t.incident.id for t in ended if t.incident], "firing": firing, "until": until}
-        log.info("by command: %s %s %s", request.command, name, request.labels or "")
+        length = f" for {Duration(request.for_s or 0)}" if request.command == "mute" else ""
+        log.info("by command: %s %s%s", request.command, make_key(name, request.labels), length)
     live.keeper.save_soon()
     live.changed(ended)
     return result

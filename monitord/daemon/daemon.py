@@ -71,7 +71,6 @@ class Daemon:
         self._options, self._directory = options, directory
         self._process = psutil.Process()
         self._started_at = self._loaded_at = time.time()
-        self._loaded = True
         self._signals: set[int] = set()
         self._woken = asyncio.Event()
 
@@ -113,7 +112,7 @@ class Daemon:
     def samples(self) -> Iterator[Sample]:
         shard = "/".join(map(str, self._options.shard))
         yield Sample("monitord_build_info", 1, {"version": __version__, "shard": shard})
-        yield Sample("monitord_config_last_reload_successful", self._loaded)
+        yield Sample("monitord_config_last_reload_successful", self.live.reload_error is None)
         yield Sample("monitord_config_last_reload_success_timestamp_seconds", self._loaded_at)
         yield Sample("process_cpu_seconds_total", time.process_time())
         yield Sample("process_resident_memory_bytes", self._process.memory_info().rss)
@@ -164,10 +163,10 @@ class Daemon:
         except Exception as error:
             reason = str(error) if isinstance(error, UserError) else blame(error)
             log.error("the reload failed, and the old config stays: %s", reason)
-            self._loaded = False
+            live.reload_error = reason
             live.changed([])
         else:
-            self._loaded, self._loaded_at = True, time.time()
+            live.reload_error, self._loaded_at = None, time.time()
             live.keeper.keep_previous(old.monitors.keys() - config.monitors.keys())
             live.replace(config, engine)
             self.server.configure(access)

@@ -22,6 +22,7 @@ class Live:
     def __init__(self, config: Config, engine: Engine, keeper: Keeper) -> None:
         self.config, self._engine, self.keeper = config, engine, keeper
         self.listeners: list[Listener] = [log_transitions]  # told after every tick, command and reload
+        self.reload_error: str | None = None  # why the latest reload was refused
         self.reporters: list[Reporter] = []
         self.settled = asyncio.Event()  # clear while a tick waits for samples, whose timing work would spoil
         self.settled.set()

@@ -1,14 +1,14 @@
 """The default detector: the Gaussian's z-scores, put to four tests that suit real servers."""
 
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from monitord.detectors.base import Detector, DetectorSettings, Evidence
 from monitord.detectors.lasting import LARGEST_PULL, Shift, Unrest
 from monitord.detectors.spikes import Spikes
-from monitord.rows import Block, Layout, Margin, Rows
-from monitord.series import Floats, Ints
+from monitord.rows import Block, Forecast, Layout, Margin, Rows
+from monitord.series import Bools, Floats, Ints
 from monitord.settings import Duration
 
 ONE_NOW, ONE_LASTING, OTHERS_NOW, OTHERS_LASTING = range(4)
@@ -18,6 +18,7 @@ _BASE = np.array([[0.0], [0.0], [1.0], [1.0]])
 _FACTOR = np.array([[5.0], [3.7], [3.0], [0.86]])
 _POWER = np.array([[0.15], [0.57], [-0.4], [-0.4]])
 _MOST_SERIES = 40  # beyond that, one series could never be heard
+_NOISE_Z = 5.0  # a series whose min_change is further out than this raises no false alert, and is not counted
 _MARGINS = (
     Margin(0.8, 0.2),
     Margin(0.74, 1.8),
@@ -49,6 +50,16 @@ class AdaptiveSettings(DetectorSettings, frozen=True, tag="adaptive"):
         return _MARGINS
 
 
+class _Scales(NamedTuple):
+    """What is fixed for a block."""
+
+    noisy: Bools  # [series]: those that count towards n
+    least: Floats  # [test, group]: thresholds
+    alone: Floats  # [side, series], like the next two: a factor on z
+    together: Floats
+    lasting: Floats
+
+
 class Adaptive(Detector):
     """Is the worst series far out, now or for a while? Are the others, on average, now or for a while?
 
@@ -63,11 +74,11 @@ class Adaptive(Detector):
         self._unrest = layout.groups.add(
             "adaptive.unrest", Unrest(_UNREST_MEMORIES * settings.evidence_memory)
         )
-        self._fixed: tuple[object, Floats, Floats, Floats, Floats] | None = None
+        self._fixed: tuple[Forecast, _Scales] | None = None
 
     def score(self, rows: Rows) -> Evidence:
         layout, z = self._layout, rows.z
-        least, alone, together, lasting = self._scales(rows)
+        noisy, least, alone, together, lasting = self._scales(rows)
         rising, size = z > 0, np.abs(z) * rows.matters
         tests = np.empty((len(z), 4, layout.groups.size))
         tests[:, ONE_NOW] = layout.peak(size * np.where(rising, *alone))
@@ -75,10 +86,10 @@ class Adaptive(Detector):
         tests[:, ONE_LASTING] = layout.peak(shifted)
 
         size *= np.where(rising, *together)
-        others, limits = layout.total(rows.known) - 1, self._limits(rows, least)
+        others, limits = layout.total((rows.known & noisy) | rows.matters) - 1, self._limits(rows, least)
         tests[:, OTHERS_NOW] = (layout.total(size) - layout.peak(size)) / np.maximum(others, 1)
         clipped = np.minimum(tests[:, OTHERS_NOW], _UNREST_CLIP * limits[OTHERS_NOW])
-        unrest, surplus = self._unrest.follow(rows, clipped, others >= 0, limits[OTHERS_LASTING])
+        unrest, surplus = self._unrest.follow(rows, clipped, layout.any(rows.known), limits[OTHERS_LASTING])
         # Not once every series is back: there would be no cause to name.
         tests[:, OTHERS_LASTING] = unrest * layout.any(rows.matters)
 
@@ -102,7 +113,7 @@ class Adaptive(Detector):
 
     def reach(self, rows: Rows, threshold: Floats) -> Floats:
         """What would alert at once or, if that is less, by lasting."""
-        least, alone, _, lasting = self._scales(rows)
+        _, least, alone, _, lasting = self._scales(rows)
         limits = self._limits(rows, least)[:, self._layout.group]
         shift = limits[ONE_LASTING] * self._shift.spread()
         slowly = np.where(shift < LARGEST_PULL, np.maximum(shift / lasting, _NARROWEST_BAND_Z), np.inf)
@@ -112,16 +123,18 @@ class Adaptive(Detector):
         """[test, group]: the thresholds in force."""
         return least if rows.thresholds is None else least * rows.thresholds
 
-    def _scales(self, rows: Rows) -> tuple[Floats, Floats, Floats, Floats]:
-        """What is fixed for a block: the least thresholds, and factors on z, `[side, series]`, for 3 uses."""
+    def _scales(self, rows: Rows) -> _Scales:
         if self._fixed is None or self._fixed[0] is not rows.forecast:
-            sigma, sides = rows.forecast.sigma, rows.forecast.sided()
-            ready = sigma == sigma
-            count = np.minimum(self._layout.total(ready[None]), _MOST_SERIES)
+            layout, sigma, sides = self._layout, rows.forecast.sigma, rows.forecast.sided()
+            ready, noisy = sigma == sigma, _NOISE_Z * sigma > layout.min_change
+            count = np.minimum(layout.total(noisy[None]), _MOST_SERIES)
             least = _BASE + _FACTOR * np.maximum(count - _BASE, 1) ** _POWER
             # A move that is known to be harmful is no spike once it lasts.
-            excused = self._spikes.brief() | (self._layout.rise_harms & self._layout.fall_harms)
+            excused = self._spikes.brief() | (layout.rise_harms & layout.fall_harms)
             spikes = np.where(ready & excused, self._spikes.height / sides, 0)
             alone, together = (1 / np.maximum(spikes / z, 1) for z in (_KNOWN_SPIKE_Z, _KNOWN_SPIKE_JOINT_Z))
-            self._fixed = rows.forecast, least, alone, together, np.where(ready, sigma / sides, 1)
-        return self._fixed[1:]
+            self._fixed = (
+                rows.forecast,
+                _Scales(noisy, least, alone, together, np.where(ready, sigma / sides, 1)),
+            )
+        return self._fixed[1]

@@ -8,6 +8,7 @@ from monitord.rows import Layout
 from monitord.series import Bools, Floats
 
 _MAIN_CAUSE = 0.5  # of the strongest cause's blame
+_ORDINARY_SIGMAS = 4.0
 _WIDEST_SIGMAS = 1e6  # where no value of one series alone would alert
 
 
@@ -19,8 +20,8 @@ def bands(scorer: Scorer, scored: Scored) -> Bands:
     """For the last of some rows.
 
     A band ends where its series alone would alert. Series that are anomalous only together, or only over
-    time, would all be inside such bands, so the main causes' bands are narrowed by the score; and no band
-    leaves out a value that was judged normal.
+    time, would all be inside such bands, so an anomalous group's bands are their ordinary ranges, and the
+    main causes' are narrowed further if need be. No band leaves out a value that was judged normal.
     """
     layout, rows = scorer.layout, scored.rows
     value, blame = rows.values[-1], scored.blame[-1]
@@ -31,7 +32,9 @@ def bands(scorer: Scorer, scored: Scored) -> Bands:
     score = scored.score[-1][layout.group]
     anomalous = score > 1
     main = anomalous & main_causes(layout, blame[None])[0]
-    width = np.where(main, np.minimum(alone, np.abs(value - expected) / np.fmax(score, 1)), alone)
+    ordinary = np.maximum(_ORDINARY_SIGMAS * rows.forecast.sided(), rows.forecast.slack)
+    width = np.where(anomalous, np.minimum(alone, ordinary), alone)
+    width = np.where(main, np.minimum(width, np.abs(value - expected) / np.fmax(score, 1)), width)
     lower, upper = expected - width[1], expected + width[0]
     lower = np.where((lower < 0) & (scorer.policy.standstill.lowest >= 0), 0.0, lower)
     normal = np.where(anomalous & (blame > 0), np.nan, value + 0 * expected)

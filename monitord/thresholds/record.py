@@ -7,7 +7,7 @@ import numpy as np
 from monitord.series import Floats
 from monitord.slots import Slots
 
-_LEAST = 0.75  # of the detector's least threshold, which allows for tails that a record has already seen
+_LEAST = 0.65  # of the detector's least threshold, which allows for tails that a record has already seen
 
 
 class Record(Slots):

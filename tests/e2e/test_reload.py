@@ -21,6 +21,7 @@ def test_a_broken_file_changes_nothing_and_a_new_threshold_keeps_what_was_learne
             running.reload(broken)
             assert running.value("config_last_reload_successful") == 0
         assert "monitord.yaml:1: monitors.app: unknown key 'fro'; did you mean 'for'?" in running.log
+        assert "The last reload failed" in running.ask("status")
 
         gauges.levels["load"] = 500
         running.wait_state("firing")

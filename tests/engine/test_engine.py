@@ -128,6 +128,13 @@ def test_a_change_that_is_too_small_to_matter_never_alerts():
     assert tell(t, {"cpu": values}, series={"cpu": SeriesSettings(min_change=0.15)}).incidents
 
 
+def test_quiet_series_do_not_drown_out_a_busy_one():
+    t, rng = np.arange(400) * 5.0, np.random.default_rng(0)
+    columns = {f"idle{n}": rng.normal(0, 1e-3, t.size) for n in range(30)}
+    columns["cpu"] = np.where(t < 1500, rng.normal(0.15, 0.06, t.size), 1.0)
+    assert tell(t, columns, series={"*": SeriesSettings(min_change=0.35, direction="up")}).starts_in(1500, 30)
+
+
 def test_a_slower_source_is_held_until_it_goes_stale_and_learned_once():
     t = np.arange(1300) * 5.0
     values = np.where(
