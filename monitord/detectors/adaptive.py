@@ -26,7 +26,7 @@ _MARGINS = (
     Margin(0.06, 3.4, fatigue=0, least_peak=0.4),
 )
 
-_FAR_Z = 20.0
+_FAR_Z, _FAR_HARMFUL_Z = 20.0, 4.0
 _KNOWN_SPIKE_Z = 2.8  # alone, a spike as high as the highest remembered counts no more than this
 _KNOWN_SPIKE_JOINT_Z = 37.0
 _UNREST_CLIP = 3.7  # times the threshold of the others now
@@ -69,7 +69,7 @@ class Adaptive(Detector):
 
     def __init__(self, settings: AdaptiveSettings, layout: Layout) -> None:
         self._layout = layout
-        self._spikes = layout.series.add("adaptive.spikes", Spikes(settings.spike_memory, _FAR_Z))
+        self._spikes = layout.series.add("adaptive.spikes", Spikes(settings.spike_memory))
         self._shift = Shift(layout.series, "adaptive.shift", settings.evidence_memory)
         self._unrest = layout.groups.add(
             "adaptive.unrest", Unrest(_UNREST_MEMORIES * settings.evidence_memory)
@@ -103,7 +103,8 @@ class Adaptive(Detector):
         unrest.surplus += surplus
 
     def learn(self, block: Block) -> None:
-        self._spikes.learn(block)
+        undirected = self._layout.rise_harms & self._layout.fall_harms
+        self._spikes.learn(block, np.where(undirected, _FAR_Z, _FAR_HARMFUL_Z))
         self._shift.learn(block)
         self._unrest.learn()
 

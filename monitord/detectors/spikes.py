@@ -24,16 +24,16 @@ class Spikes(Slots):
     pending: Floats
     far_samples: Floats
 
-    def __init__(self, memory_s: float, far_z: float) -> None:
-        """An excursion is brief if few of its samples are beyond `far_z`."""
+    def __init__(self, memory_s: float) -> None:
         super().__init__(height=np.zeros(2), pending=np.zeros(2), far_samples=0.0)
-        self._memory_s, self._far_z = memory_s, far_z
+        self._memory_s = memory_s
 
     def brief(self) -> Bools:
         """Whether each series' present excursion, if it is on one, is still brief."""
         return self.far_samples <= _BRIEF_SAMPLES
 
-    def learn(self, block: Block) -> None:
+    def learn(self, block: Block, far_z: Floats | float) -> None:
+        """An excursion is brief if few of its samples are beyond `far_z`."""
         if not self._memory_s:
             return
         sigma = block.forecast.sigma
@@ -44,9 +44,9 @@ class Spikes(Slots):
             peaks > _GROWTH * np.maximum(self.height, sigma), _GROWTH * np.fmax(self.height, sigma), peaks
         )
         np.fmax(self.pending, peaks, out=self.pending)
-        far = np.abs(departures) > self._far_z * sigma
+        far = np.abs(departures) > far_z * sigma
         self.far_samples += far.sum(axis=0)
-        going_on = ~(np.abs(departures[-1]) <= _BACK_Z * sigma)
+        going_on = ~(np.abs(departures[-1]) <= np.minimum(_BACK_Z, far_z) * sigma)
         self.height *= math.exp(-block.span_s / self._memory_s)
         np.maximum(self.height, self.pending, out=self.height, where=~going_on & self.brief())
         self.pending *= going_on

@@ -45,7 +45,7 @@ class Accustomed(Detector):
 
     def __init__(self, method: Detector, memory_s: float, layout: Layout) -> None:
         self._method, self._layout = method, layout
-        self._spikes = layout.series.add("accustomed.spikes", Spikes(memory_s, 2 * _ORDINARY_Z))
+        self._spikes = layout.series.add("accustomed.spikes", Spikes(memory_s))
         self._excursion = layout.series.add("accustomed.excursion", _Excursion())
 
     def score(self, rows: Rows) -> Evidence:
@@ -64,7 +64,7 @@ class Accustomed(Detector):
         return self._method.reach(rows._replace(forecast=rows.forecast._replace(sides=None)), threshold)
 
     def learn(self, block: Block) -> None:
-        self._spikes.learn(block)
+        self._spikes.learn(block, 2 * _ORDINARY_Z)
         self._method.learn(block)
 
     def accept(self, slots: Ints) -> None:

@@ -17,6 +17,7 @@ from monitord.slots import Slots
 
 BROKEN_SCORE = 2.0  # the least score of a group with a broken limit
 _LARGEST_Z = 1e9
+_UNSCALED_Z = 200.0
 _BROKEN_BLAME = 1e3  # times the strongest other blame, so that a broken limit is the cause
 
 
@@ -79,7 +80,9 @@ class Scorer:
         self._rise_beyond = np.where(self.layout.rise_harms, forecast.slack, np.inf)
         self._fall_beyond = np.where(self.layout.fall_harms, -forecast.slack, -np.inf)
         self._unscaled = np.flatnonzero((forecast.slack + unready == 0) & (not self._prefitted))
-        self._factors = self.threshold.factors(fleet_groups, self.tolerance)
+        layout = self.layout
+        unknown = (layout.min_change + unready == 0) & np.isinf(layout.min) & np.isinf(layout.max)
+        self._factors = self.threshold.factors(fleet_groups, self.tolerance, layout.any(unknown[None])[0])
 
     def score(self, steps_s: Floats, values: Floats, fresh: Floats) -> Scored:
         """`fresh` is the values less those repeated from a slower source."""
@@ -155,7 +158,7 @@ class Scorer:
         matters = known & ((departure > self._rise_beyond) | (departure < self._fall_beyond))
         if (slots := self._unscaled).size:
             # A series that has never varied has no scale to tell a blip from a jump by, but a jump stays.
-            now = z[:, slots]
+            z[:, slots] = now = np.minimum(np.maximum(z[:, slots], -_UNSCALED_Z), _UNSCALED_Z)
             before = np.concatenate([self._samples.last_z[None, slots], now[:-1]])
             matters[:, slots] &= (before * now > 0) & (np.abs(before) > 1)
             self._samples.last_z[slots] = now[-1]

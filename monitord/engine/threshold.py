@@ -33,14 +33,15 @@ class Threshold:
             self._rule = groups.add(f"{name}.{'record' if settings.novelty else 'usual'}", rule)
             self._tests = groups.add(f"{name}.tests", _Tests(len(margins)))
 
-    def factors(self, fleet_groups: int, tolerance: float) -> Floats:
+    def factors(self, fleet_groups: int, tolerance: float, cautious: Bools) -> Floats:
+        """`cautious` marks the groups that only history can tell what matters in."""
         scale = self._settings.threshold_scale * tolerance
         if self._rule is None:
             return np.full((1, self._groups.size), scale)
-        self._learned = self._rule.threshold()
-        if not self._settings.novelty:
-            scale *= rarity(self._settings.false_alerts_per_week / fleet_groups)
-        return self._learned * scale
+        if isinstance(self._rule, Record):
+            return self._rule.threshold() * scale
+        self._learned = self._rule.threshold(cautious)
+        return self._learned * (scale * rarity(self._settings.false_alerts_per_week / fleet_groups))
 
     def keep(self, at: int, tests: Floats) -> None:
         if self._rule is not None:

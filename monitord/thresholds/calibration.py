@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from monitord.rows import Margin
-from monitord.series import Floats
+from monitord.series import Bools, Floats
 from monitord.slots import Slots
 
 _PERIOD_S = 0.98 * 3600
@@ -74,8 +74,8 @@ class Calibration(Slots):
         self.variance += share * ((1 - share) * shift * shift - self.variance)
         self.peak[:, due], self.age_s[due] = np.nan, 0
 
-    def threshold(self) -> Floats:
+    def threshold(self, cautious: Bools) -> Floats:
         spread = np.minimum(np.sqrt(self.variance), _MOST_SPREAD)
         usual = np.exp(np.maximum(self.mean + self._fixed + self._spreads * spread, 0))
         usual *= np.maximum(self.alerts / _USUAL_ALERTS, 1) ** self._fatigue
-        return usual * (1 + _EARLY_CAUTION / np.sqrt(1 + self.hours))  # type: ignore[no-any-return]
+        return usual * (1 + _EARLY_CAUTION * cautious / np.sqrt(1 + self.hours))  # type: ignore[no-any-return]

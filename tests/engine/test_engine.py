@@ -131,8 +131,9 @@ def test_a_change_that_is_too_small_to_matter_never_alerts():
 def test_quiet_series_do_not_drown_out_a_busy_one():
     t, rng = np.arange(400) * 5.0, np.random.default_rng(0)
     columns = {f"idle{n}": rng.normal(0, 1e-3, t.size) for n in range(30)}
-    columns["cpu"] = np.where(t < 1500, rng.normal(0.15, 0.06, t.size), 1.0)
-    assert tell(t, columns, series={"*": SeriesSettings(min_change=0.35, direction="up")}).starts_in(1500, 30)
+    columns["cpu"] = np.where(during(t, 1000, 60) | (t >= 1800), 1.0, rng.normal(0.25, 0.1, t.size))
+    series = {"*": SeriesSettings(min_change=0.35, direction="up")}
+    assert tell(t, columns, series=series, keep_firing_for=Duration(30)).starts == [1010, 1810]
 
 
 def test_a_slower_source_is_held_until_it_goes_stale_and_learned_once():
