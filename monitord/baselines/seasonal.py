@@ -23,6 +23,8 @@ _VARIANCE_CLIP = 5.0
 _RANGE_SHARE = 0.16  # no series is trusted to within less of its whole spread
 _SEASON_SHARE = 0.12  # of the season's present size: a busy hour is a noisier one
 _LEVEL_SHARE = 0.13  # of the level's distance from home: an unusual day is a less predictable one
+_PROVEN_ERRORS = 5.0  # the most that σ is, in recent errors of a block's mean
+_PROVEN_GAIN = 10.0  # in variance, of even that much over having no season
 _FINE_STEP_S = 1800
 
 
@@ -83,12 +85,16 @@ class Seasonal:
         expected = seasons[chosen] + levels[chosen]
         home = np.where((chosen[0] > 0) & (day == day), seasons[chosen], overall.mean)
 
+        variance = self._variance.mean + _RANGE_SHARE**2 * overall.variance
+        variance += np.square(_SEASON_SHARE * (home - overall.mean))
+        # A season that has proved itself outweighs those allowances, and the errors from before it was known.
+        proven = _PROVEN_ERRORS**2 * self._errors.mean[chosen]
+        np.minimum(variance, proven, out=variance, where=self._errors.mean[0] > _PROVEN_GAIN * proven)
+        variance += np.square(_LEVEL_SHARE * (expected - home))
         # After a gap the level is as unknown as the series' whole spread, until a block has been seen.
         gap_s = np.maximum(time - origin.seen_until - 2 * origin.step_s, 0)
         self._fresh = np.exp(gap_s / -self._settings.level_memory)
-        variance = self._variance.mean + overall.variance * (_RANGE_SHARE**2 + 1 - self._fresh)
-        variance += np.square(_SEASON_SHARE * (home - overall.mean))
-        variance += np.square(_LEVEL_SHARE * (expected - home))
+        variance += overall.variance * (1 - self._fresh)
 
         forecast = self._resolution.floored(origin.value + expected - self._leak.rise, variance)
         high, low = self._precedent.reached

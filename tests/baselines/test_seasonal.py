@@ -53,3 +53,12 @@ def test_a_level_has_a_precedent_after_three_days(days_high, reached):
         precedent.learn(hour, np.array([50.0 if (hour - 1000) / 24 in days_high else 1.0]))
     precedent.turn(4 * (1000 + 4 * 24) + 1, np.array([True]))
     assert precedent.reached[0, 0] == reached
+
+
+@pytest.mark.parametrize("step", [60, 300])
+def test_a_value_that_is_normal_at_another_hour_is_caught(step):
+    t = clock(14.05, step)
+    values = 550 - 450 * np.cos(2 * np.pi * t / DAY) + np.random.default_rng(0).normal(0, 5, t.size)
+    values[t >= 14 * DAY] = 450
+    told = tell(t, {"requests": values})
+    assert told.starts_in(DAY) == told.starts_in(14 * DAY, 600) != []

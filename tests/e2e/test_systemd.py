@@ -40,7 +40,10 @@ NAMESPACES = ["-m", "-n", "-p", "-f", "-i", "-u", "--mount-proc", "--kill-child"
 def local_unit():
     """Only where things are is changed, and the user, whom the test must not create."""
     text = UNIT.read_text().replace("/opt/monitord/bin/monitord", f"{sys.executable} -m monitord")
-    return text.replace("/etc/monitord/", "/run/test/").replace("User=monitord\n", "")
+    text = text.replace("/etc/monitord/", "/run/test/").replace("User=monitord\n", "")
+    # A checkout under /tmp would be hidden by the private one.
+    shown = "".join(f'BindReadOnlyPaths="{path}"\n' for path in (ROOT, sys.prefix))
+    return text.replace("PrivateTmp=yes\n", f"PrivateTmp=yes\n{shown}")
 
 
 def test_the_unit_is_valid_and_hardened(tmp_path):
