@@ -20,12 +20,13 @@ from sklearn.ensemble import IsolationForest
 from sklearn.neighbors import LocalOutlierFactor
 from sklearn.svm import OneClassSVM
 
-from monitord.detectors import DETECTORS
-from monitord.detectors.base import Detector, DetectorSettings
+from monitord.core.arrays import Floats
 from monitord.engine.catalogue import Origin
 from monitord.engine.members import Members
-from monitord.rows import BLOCK_ROWS, Block, Forecast, Rows
-from monitord.series import Floats, Shard
+from monitord.model.detectors import DETECTORS
+from monitord.model.detectors.base import Detector, DetectorSettings
+from monitord.model.rows import BLOCK_ROWS, Block, Forecast, Rows
+from monitord.series import Shard
 
 HISTORY_ROWS = 512
 STEP_S = 60.0

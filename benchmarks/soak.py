@@ -19,11 +19,11 @@ import numpy as np
 import psutil
 
 from benchmarks.daemon_process import own_metrics
+from monitord.core.settings import Duration
 from monitord.engine.engine import Engine
 from monitord.engine.settings import EngineSettings, MonitorSettings
 from monitord.outputs.exposition import Exposition
 from monitord.series import Reading
-from monitord.settings import Duration
 from tests.running import Gauges, daemon
 from tests.servers import process, program, web_service
 

@@ -7,7 +7,7 @@ import os
 import sys
 
 from monitord.cli import launch
-from monitord.errors import UserError
+from monitord.core.errors import UserError
 
 _BLAS_THREADS = ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 

@@ -16,7 +16,7 @@ def compare(
     json: Json = False,
 ) -> None:
     """Replay every detector on the same data."""
-    from monitord.detectors import DETECTORS
+    from monitord.model.detectors import DETECTORS
     from monitord.offline import compare as comparing
 
     names = list(dict.fromkeys(detector or DETECTORS))

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from monitord.cli.launch import duration
-from monitord.errors import UserError
+from monitord.core.errors import UserError
 
 Monitor = Annotated[str, Argument(metavar="MONITOR")]
 Groups = Annotated[

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from monitord.cli.launch import duration
-from monitord.errors import UserError
+from monitord.core.errors import UserError
 from monitord.outputs.terminal import printable
 
 if TYPE_CHECKING:

@@ -11,10 +11,10 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from monitord.errors import UserError
+from monitord.core.errors import UserError
 
 if TYPE_CHECKING:
-    from monitord.settings import Duration
+    from monitord.core.settings import Duration
 
 HANDOVER = "MONITORD_PARSED_RUN"
 
@@ -25,7 +25,7 @@ Given = dict[str, str | None]
 
 
 def duration(option: str, text: str) -> "Duration":
-    from monitord.settings import Duration
+    from monitord.core.settings import Duration
 
     try:
         return Duration.parse(text)

@@ -8,7 +8,7 @@ from monitord.cli.inputs import Inputs, Json, option, takes_inputs
 from monitord.cli.printing import aligned, as_json, counted, moment, progress_bar, show, span
 
 if TYPE_CHECKING:
-    from monitord.engine.view import Incident
+    from monitord.alerting.events import Incident
     from monitord.offline.measures import Measures
     from monitord.offline.replay import Observer, Replayed
 

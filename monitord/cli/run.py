@@ -8,7 +8,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from monitord.cli.launch import start_afresh
-from monitord.errors import UserError
+from monitord.core.errors import UserError
 
 
 def run(

@@ -7,7 +7,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from monitord.errors import UserError
+from monitord.core.errors import UserError
 
 
 class Shipped(StrEnum):

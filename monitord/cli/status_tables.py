@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from monitord.cli.printing import aligned, span
-from monitord.units import quantity
+from monitord.core.units import quantity
 
 Data = dict[str, Any]
 

@@ -11,7 +11,7 @@ import typer
 
 from monitord.cli.inputs import Inputs, Json, option, print_notes, takes_inputs
 from monitord.cli.printing import aligned, as_json, counted, moment, progress_bar, show
-from monitord.errors import UserError
+from monitord.core.errors import UserError
 
 if TYPE_CHECKING:
     from monitord.offline.measures import Measures

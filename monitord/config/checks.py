@@ -7,8 +7,8 @@ from fnmatch import fnmatchcase
 from monitord.config.decode import suggestion
 from monitord.config.model import Config
 from monitord.config.nodes import shown
+from monitord.core.settings import Duration
 from monitord.engine.globs import Globs
-from monitord.settings import Duration
 
 Problem = tuple[tuple[str | int, ...], str]
 """The path to the key at fault, and the message."""

@@ -13,7 +13,7 @@ from typing import Annotated, Any, Literal, Union, get_args, get_origin
 import msgspec
 
 from monitord.config.nodes import Fault, Node, shown
-from monitord.settings import Duration
+from monitord.core.settings import Duration
 
 _NUMBER = re.compile(r"[-+]?(\d[\d_]{0,400}(\.\d*)?|\.\d+)([eE][-+]?\d+)?", re.ASCII)
 _QUANTITY = re.compile(r"[\d.]{1,20} ?(%|[a-zA-Zµ/]{1,6})")

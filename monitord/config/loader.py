@@ -10,8 +10,8 @@ from monitord.config.checks import problems
 from monitord.config.decode import Decoder
 from monitord.config.model import DEFAULT_SOURCES, Config
 from monitord.config.nodes import Fault, Node, parse, shown
+from monitord.core.errors import UserError
 from monitord.engine.settings import MonitorSettings
-from monitord.errors import UserError
 
 MAX_BYTES = 8 * 2**20
 

@@ -5,9 +5,9 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from monitord.config.alerting import AlertmanagerSettings, check_external
+from monitord.core.settings import Count, Duration, Settings
 from monitord.engine.catalogue import Origin
 from monitord.engine.settings import EngineSettings
-from monitord.settings import Count, Duration, Settings
 from monitord.sources.host.settings import HostSettings
 from monitord.sources.table import AnySource
 

@@ -10,7 +10,7 @@ import msgspec
 from msgspec import inspect
 
 from monitord.config.model import Config
-from monitord.settings import Duration
+from monitord.core.settings import Duration
 
 Schema = dict[str, Any]
 

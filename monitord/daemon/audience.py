@@ -3,8 +3,8 @@
 import socket
 from collections.abc import Callable, Iterator
 
+from monitord.alerting.events import Transition
 from monitord.daemon.live import Live
-from monitord.engine.view import Transition
 from monitord.outputs.alertmanager import Pusher
 from monitord.outputs.families import Sample
 from monitord.outputs.notices import Notices

@@ -9,13 +9,13 @@ from collections.abc import Iterator, Mapping
 
 from monitord.config.checks import sources_matching
 from monitord.config.model import Config
+from monitord.core.settings import Duration
 from monitord.daemon import memory
 from monitord.daemon.collector import Runner, blame
 from monitord.daemon.live import Live
 from monitord.engine.engine import Engine
 from monitord.engine.settings import EngineSettings, MonitorSettings
 from monitord.outputs.families import Sample
-from monitord.settings import Duration
 from monitord.sources.base import Historical, SourceError
 
 log = logging.getLogger(__name__)

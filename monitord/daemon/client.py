@@ -6,7 +6,7 @@ import socket
 from pathlib import Path
 from typing import Any
 
-from monitord.errors import UserError
+from monitord.core.errors import UserError
 from monitord.state.directory import SYSTEM_DIRECTORY, default_directory, socket_address
 
 _TIMEOUT_S = 60.0

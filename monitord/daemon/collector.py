@@ -9,10 +9,10 @@ from contextlib import AsyncExitStack
 from pathlib import Path
 
 from monitord.config.model import Config
+from monitord.core.units import quantity
 from monitord.outputs.families import Sample
 from monitord.series import Reading, Shard
 from monitord.sources.base import Context, PartialSample, Source, SourceError, SourceSettings
-from monitord.units import quantity
 
 log = logging.getLogger(__name__)
 

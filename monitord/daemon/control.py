@@ -13,11 +13,11 @@ from typing import Any, Literal
 
 import msgspec
 
+from monitord.core.errors import UserError
+from monitord.core.keys import make_key
+from monitord.core.settings import Duration
 from monitord.daemon.live import Live
 from monitord.daemon.status import status
-from monitord.errors import UserError
-from monitord.series import make_key
-from monitord.settings import Duration
 from monitord.state.directory import SOCKET_NAME, socket_address
 
 log = logging.getLogger(__name__)

@@ -15,6 +15,7 @@ from msgspec.structs import replace
 
 from monitord import __version__
 from monitord.config import Config, load
+from monitord.core.errors import UserError
 from monitord.daemon import control, memory
 from monitord.daemon.audience import Audience
 from monitord.daemon.backfill import Backfills
@@ -25,7 +26,6 @@ from monitord.daemon.notify import feed_watchdog, notify, notify_reloading
 from monitord.daemon.ticker import Ticker
 from monitord.engine.engine import Engine
 from monitord.engine.settings import EngineSettings
-from monitord.errors import UserError
 from monitord.outputs.connections import listen
 from monitord.outputs.families import Sample
 from monitord.outputs.page.routes import routes

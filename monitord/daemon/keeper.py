@@ -8,8 +8,8 @@ import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+from monitord.alerting.events import Transition
 from monitord.engine.engine import Engine
-from monitord.engine.view import Transition
 from monitord.outputs.families import Sample
 from monitord.state.format import Saved, Unreadable, encode, read, write
 from monitord.state.loan import Loan

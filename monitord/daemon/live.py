@@ -3,11 +3,12 @@
 import asyncio
 from collections.abc import Callable
 
-from monitord.alerts import State
+from monitord.alerting.events import Transition
+from monitord.alerting.states import State
 from monitord.config.model import Config
 from monitord.daemon.keeper import Keeper
 from monitord.engine.engine import Engine
-from monitord.engine.view import Transition, View
+from monitord.engine.view import View
 from monitord.outputs.exposition import Exposition
 from monitord.outputs.families import Reporter
 from monitord.outputs.journal import log_transitions

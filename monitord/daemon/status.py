@@ -7,12 +7,12 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from monitord.alerts import State
+from monitord.alerting.states import State
+from monitord.core.errors import UserError
+from monitord.core.keys import split_key
+from monitord.core.units import quantity
 from monitord.engine.view import MonitorView, View
-from monitord.errors import UserError
 from monitord.outputs.ranking import RANK, open_first, state_counts, worst_first
-from monitord.series import split_key
-from monitord.units import quantity
 
 _MOST_SERIES = 100  # of one group
 _RECENT_INCIDENTS = 10

@@ -16,8 +16,8 @@ import urllib.request
 from pathlib import Path
 from typing import IO
 
+from monitord.core.errors import UserError
 from monitord.daemon import daemon
-from monitord.errors import UserError
 
 log = logging.getLogger(__name__)
 

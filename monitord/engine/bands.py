@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from monitord.alerting.causes import Bands
+from monitord.core.arrays import Bools, Floats
 from monitord.engine.scorer import Scored, Scorer
-from monitord.engine.view import Bands
-from monitord.rows import Layout
-from monitord.series import Bools, Floats
+from monitord.model.rows import Layout
 
 _MAIN_CAUSE = 0.5  # of the strongest cause's blame
 _ORDINARY_SIGMAS = 4.0

@@ -6,9 +6,13 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from monitord.alerts import FIRING, OK, State
+from monitord.alerting.events import Incident, Transition
+from monitord.alerting.incidents import Incidents
+from monitord.alerting.states import FIRING, OK, State
+from monitord.core.arrays import Floats, Ints
+from monitord.core.errors import UserError
+from monitord.core.keys import make_key, split_key
 from monitord.engine.catalogue import Catalogue, Describe, Entry, Origin
-from monitord.engine.incidents import Incidents
 from monitord.engine.intake import Intake
 from monitord.engine.members import Members
 from monitord.engine.monitor import Monitor
@@ -16,9 +20,8 @@ from monitord.engine.pace import Pace
 from monitord.engine.roster import matching
 from monitord.engine.settings import EngineSettings
 from monitord.engine.snapshot import Record, Snapshot
-from monitord.engine.view import Incident, Transition, Verdicts, View
-from monitord.errors import UserError
-from monitord.series import Floats, Ints, Reading, Shard, make_key, split_key
+from monitord.engine.view import Verdicts, View
+from monitord.series import Reading, Shard
 
 _WHOLE = Shard()
 

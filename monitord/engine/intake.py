@@ -6,10 +6,11 @@ from itertools import repeat
 
 import numpy as np
 
+from monitord.core.arrays import Bools, Floats, Ints
+from monitord.core.slots import Arrays, Slots, Store
 from monitord.engine.catalogue import Catalogue, Entry
 from monitord.engine.roster import Roster
-from monitord.series import Bools, Floats, Ints, Reading
-from monitord.slots import Arrays, Slots, Store
+from monitord.series import Reading
 
 NOWHERE = 0  # a column that is always missing, for untracked series and unused slots
 STALE_INTERVALS = 3

@@ -8,8 +8,8 @@ from typing import Literal, get_args
 import msgspec
 import numpy as np
 
-from monitord.series import Bools, Floats
-from monitord.settings import Duration, Settings
+from monitord.core.arrays import Bools, Floats
+from monitord.core.settings import Duration, Settings
 
 Day = Literal["mon", "tue", "wed", "thu", "fri", "sat", "sun"]
 

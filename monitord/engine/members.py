@@ -5,12 +5,14 @@ from collections import Counter
 
 import numpy as np
 
+from monitord.core.arrays import Ints
+from monitord.core.keys import make_key, split_key
+from monitord.core.slots import Store
 from monitord.engine.catalogue import Origin
 from monitord.engine.intake import NOWHERE
 from monitord.engine.roster import Roster
-from monitord.rows import Layout
-from monitord.series import Ints, Shard, make_key, split_key
-from monitord.slots import Store
+from monitord.model.rows import Layout
+from monitord.series import Shard
 
 
 def shard_of(monitor: str, group: str, total: int) -> int:

@@ -4,9 +4,13 @@ import copy
 
 import numpy as np
 
-from monitord.alerts import FIRING, LEARNING, MUTED, NO_DATA, OK
+from monitord.alerting.causes import Bands
+from monitord.alerting.events import Transition
+from monitord.alerting.incidents import Incidents
+from monitord.alerting.states import FIRING, LEARNING, MUTED, NO_DATA, OK
+from monitord.core.arrays import Bools, Floats, Ints
+from monitord.core.slots import Slots
 from monitord.engine.bands import bands
-from monitord.engine.incidents import Incidents
 from monitord.engine.maintenance import in_maintenance
 from monitord.engine.members import Members
 from monitord.engine.pace import Pace
@@ -14,10 +18,8 @@ from monitord.engine.roster import matching
 from monitord.engine.scorer import Scored, Scorer
 from monitord.engine.settings import MonitorSettings
 from monitord.engine.snapshot import MonitorArrays, MonitorRecord
-from monitord.engine.view import Bands, MonitorView, Roll, Transition, Verdicts
+from monitord.engine.view import MonitorView, Roll, Verdicts
 from monitord.engine.watch import Watch
-from monitord.series import Bools, Floats, Ints
-from monitord.slots import Slots
 
 
 class _Heard(Slots):

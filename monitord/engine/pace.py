@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import msgspec
 import numpy as np
 
-from monitord.rows import BLOCK_ROWS, BLOCK_S
-from monitord.series import Floats
+from monitord.core.arrays import Floats
+from monitord.model.rows import BLOCK_ROWS, BLOCK_S
 
 _GAP_STEPS = 3  # a longer wait is a gap in the data, which no timer counts
 _LONGEST_FIRST_STEP_S = 86400

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from monitord.baselines.base import Baseline
-from monitord.detectors.base import Detector
+from monitord.core.arrays import Bools, Floats, Ints
+from monitord.core.slots import Slots
 from monitord.engine.settings import MonitorSettings
 from monitord.engine.standstill import Standstill
-from monitord.rows import Block, Forecast, Layout, mean_of
-from monitord.series import Bools, Floats, Ints
-from monitord.slots import Slots
+from monitord.model.baselines.base import Baseline
+from monitord.model.detectors.base import Detector
+from monitord.model.rows import Block, Forecast, Layout, mean_of
 from monitord.stats.welford import Welford
 
 _GROSS_Z = 5.5  # half of it keeps a series held

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from monitord.series import Ints
-from monitord.slots import Store
+from monitord.core.arrays import Ints
+from monitord.core.slots import Store
 
 
 class Roster:

@@ -5,15 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monitord.baselines.fixed import FixedSettings
+from monitord.core.arrays import Bools, Floats, Ints
+from monitord.core.slots import Slots
 from monitord.engine.pace import Pace
 from monitord.engine.policy import Policy
 from monitord.engine.settings import MonitorSettings
 from monitord.engine.threshold import Threshold
 from monitord.engine.warmup import Warmup
-from monitord.rows import BLOCK_ROWS, Block, Layout, Rows
-from monitord.series import Bools, Floats, Ints
-from monitord.slots import Slots
+from monitord.model.baselines.fixed import FixedSettings
+from monitord.model.rows import BLOCK_ROWS, Block, Layout, Rows
 
 BROKEN_SCORE = 2.0  # the least score of a group with a broken limit
 _LARGEST_Z = 1e9

@@ -7,13 +7,13 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import msgspec
 
-from monitord.baselines import AnyBaseline
-from monitord.baselines.seasonal import SeasonalSettings
-from monitord.detectors import AnyDetector
-from monitord.detectors.adaptive import AdaptiveSettings
+from monitord.core.settings import Count, Duration, NonNegative, Positive, Settings
 from monitord.engine.maintenance import Window
+from monitord.model.baselines import AnyBaseline
+from monitord.model.baselines.seasonal import SeasonalSettings
+from monitord.model.detectors import AnyDetector
+from monitord.model.detectors.adaptive import AdaptiveSettings
 from monitord.series import Direction
-from monitord.settings import Count, Duration, NonNegative, Positive, Settings
 
 _LABEL_NAME = re.compile(r"(?!__)[a-zA-Z_][a-zA-Z0-9_]*")
 _OWN_LABELS = ("monitor", "severity", "series", "state", "alertname")

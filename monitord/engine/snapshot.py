@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import msgspec
 
+from monitord.alerting.events import Incident
+from monitord.core.slots import Arrays
 from monitord.engine.pace import Pace
-from monitord.engine.view import Incident
 from monitord.engine.watch import Rate
-from monitord.slots import Arrays
 
 
 class MonitorRecord(msgspec.Struct):

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from monitord.rows import PRECEDENT_Z, Block, Forecast, Layout
-from monitord.series import Bools, Floats
-from monitord.slots import Slots
+from monitord.core.arrays import Bools, Floats
+from monitord.core.slots import Slots
+from monitord.model.rows import PRECEDENT_Z, Block, Forecast, Layout
 
 _CLEAR_Z = 3.0
 _PRECEDENT_ROOM = 1.2

@@ -3,13 +3,13 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from monitord.core.arrays import Bools, Floats
+from monitord.core.slots import Slots, Store
 from monitord.engine.settings import MonitorSettings
-from monitord.rows import BLOCK_ROWS, Block
-from monitord.series import Bools, Floats
-from monitord.slots import Slots, Store
+from monitord.model.rows import BLOCK_ROWS, Block
+from monitord.model.thresholds.calibration import Calibration, rarity
+from monitord.model.thresholds.record import Record
 from monitord.stats.runs import lasting_peak
-from monitord.thresholds.calibration import Calibration, rarity
-from monitord.thresholds.record import Record
 
 _LARGEST_HALF = 6e4
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from monitord.rows import Block, Forecast
-from monitord.series import Floats
-from monitord.slots import Slots
+from monitord.core.arrays import Floats
+from monitord.core.slots import Slots
+from monitord.model.rows import Block, Forecast
 from monitord.stats.quantiles import quantiles
 
 _COARSE_SAMPLES = 24  # hourly data need not wait four days

@@ -5,15 +5,16 @@ import math
 import msgspec
 import numpy as np
 
-from monitord.alerts import FIRING, MUTED, NO_DATA, OK, PENDING, Alerts, State, States, Timing
+from monitord.alerting.causes import Bands, Cause, causes
+from monitord.alerting.events import Reason, Transition
+from monitord.alerting.incidents import Incidents
+from monitord.alerting.states import FIRING, MUTED, NO_DATA, OK, PENDING, Alerts, State, States, Timing
+from monitord.core.arrays import Bools, Floats, Ints
+from monitord.core.slots import Slots
 from monitord.engine.bands import bands, main_causes
-from monitord.engine.incidents import Incidents
 from monitord.engine.members import Members
 from monitord.engine.scorer import Scored, Scorer
 from monitord.engine.settings import MonitorSettings
-from monitord.engine.view import Bands, Cause, Reason, Transition, causes
-from monitord.series import Bools, Floats, Ints
-from monitord.slots import Slots
 
 _WEEK_S = 604800
 _RATE_MEMORY_S = 4 * _WEEK_S

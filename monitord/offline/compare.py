@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from monitord.errors import UserError
+from monitord.core.errors import UserError
 from monitord.offline.measures import Measures, Tally
 from monitord.offline.plan import Plan
 from monitord.offline.replay import replay

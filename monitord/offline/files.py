@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
-from monitord.errors import UserError
+from monitord.core.errors import UserError
 
 
 def refuse_overlap(inputs: Iterable[Path | None], outputs: Iterable[Path | None]) -> None:

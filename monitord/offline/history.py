@@ -10,11 +10,11 @@ import numpy as np
 
 from monitord.config.checks import sources_matching
 from monitord.config.model import Config
-from monitord.errors import UserError
+from monitord.core.errors import UserError
+from monitord.core.settings import Duration
 from monitord.offline.plan import Plan
 from monitord.offline.tables.reader import begin
 from monitord.offline.tables.table import Chunk, Table, listed, unlabelled
-from monitord.settings import Duration
 from monitord.sources.base import Context, Historical, SourceError, SourceSettings
 from monitord.sources.prometheus.settings import PrometheusSettings
 

@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from monitord.core.arrays import Bools, Floats, Ints
 from monitord.offline.replay import Judged, Observer
-from monitord.series import Bools, Floats, Ints
 
 MERGE_S = 900
 SLACK_S = 600

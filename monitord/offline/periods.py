@@ -5,11 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
+from monitord.core.arrays import Floats
 from monitord.offline.tables.cells import split_rows
 from monitord.offline.tables.table import Chunk, ReadOptions, Table
 from monitord.offline.tables.text import open_text
 from monitord.offline.tables.times import BadTime, TimeReader
-from monitord.series import Floats
 
 MAX_PERIODS = 100_000
 _FORM = "write one incident a line, as start,end"

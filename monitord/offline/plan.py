@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from monitord.baselines.fixed import FixedSettings
 from monitord.config.model import Config
-from monitord.detectors import DETECTORS
+from monitord.core.errors import UserError
 from monitord.engine.catalogue import Catalogue, Describe, Origin
-from monitord.errors import UserError
+from monitord.model.baselines.fixed import FixedSettings
+from monitord.model.detectors import DETECTORS
 from monitord.offline.tables.table import Table, listed
 from monitord.sources.conventions import infer_traits
 

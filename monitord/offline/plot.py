@@ -7,8 +7,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from monitord.core.arrays import Floats
 from monitord.offline.textbook import Fitted
-from monitord.series import Floats
 
 _MOST_POINTS = 20_000
 _FARTHEST_SIGMAS = 30  # points beyond are drawn at the edge, or one would shrink the rest to a dot

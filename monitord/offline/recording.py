@@ -6,14 +6,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monitord.alerts import FIRING
-from monitord.engine.view import Cause, Incident, MonitorView, Roll, Verdicts, View
+from monitord.alerting.causes import Cause
+from monitord.alerting.events import Incident
+from monitord.alerting.states import FIRING
+from monitord.core.arrays import Floats, Ints
+from monitord.engine.view import MonitorView, Roll, Verdicts, View
+from monitord.model.rows import BLOCK_ROWS
 from monitord.offline.measures import MERGE_S
 from monitord.offline.tables.table import Chunk
 from monitord.outputs.charts.tape import LEAD_ROWS, TAIL_ROWS, Clip, Tape, lines_of
 from monitord.outputs.charts.trace import Line, Trace
-from monitord.rows import BLOCK_ROWS
-from monitord.series import Floats, Ints
 
 MOST_CLOSE_UPS = 30
 _STANDING_LINES = 200  # over all monitors; beyond them, a line is recorded only around its incidents

@@ -6,13 +6,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monitord.alerts import FIRING
+from monitord.alerting.events import Incident
+from monitord.alerting.states import FIRING
+from monitord.core.arrays import Bools, Floats
 from monitord.engine.catalogue import Describe
 from monitord.engine.engine import Engine
 from monitord.engine.settings import EngineSettings
-from monitord.engine.view import Incident, Verdicts
+from monitord.engine.view import Verdicts
 from monitord.offline.tables.table import Chunk
-from monitord.series import Bools, Floats, Reading
+from monitord.series import Reading
 
 
 class Judged(NamedTuple):

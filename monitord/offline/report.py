@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from monitord.alerting.events import Incident
 from monitord.engine.engine import Engine
-from monitord.engine.view import Incident, Verdicts
+from monitord.engine.view import Verdicts
 from monitord.offline.measures import SETTLE_S, SLACK_S, Measures, Outcome
 from monitord.offline.recording import MOST_CLOSE_UPS, Recording
 from monitord.offline.replay import Observer, Replayed

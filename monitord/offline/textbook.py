@@ -12,9 +12,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from monitord.core.arrays import Bools, Floats
 from monitord.engine.catalogue import Catalogue
 from monitord.offline.tables.table import Chunk, Table, listed, quoted
-from monitord.series import Bools, Floats
 from monitord.stats.tails import chi2_critical, chi2_log_tail
 from monitord.stats.welford import Welford
 

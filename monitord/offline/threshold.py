@@ -8,12 +8,12 @@ import numpy as np
 from msgspec.structs import replace
 
 from monitord.config.model import Config
-from monitord.errors import UserError
+from monitord.core.arrays import Floats
+from monitord.core.errors import UserError
 from monitord.offline.measures import SLACK_S, Measures, Trace, incident_spans, measure
 from monitord.offline.plan import Plan
 from monitord.offline.replay import Judged, Observer, replay
 from monitord.offline.tables.table import Chunk
-from monitord.series import Floats
 
 _SCALES = [float(f"{2 ** (step / 6):.3g}") for step in range(-24, 61)]  # 1/16 to 1,024, 12% apart
 _CONFIRMED = 3

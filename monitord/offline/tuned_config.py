@@ -10,8 +10,8 @@ from monitord.config.checks import problems
 from monitord.config.decode import Decoder
 from monitord.config.model import Config
 from monitord.config.nodes import Node, parse
+from monitord.core.errors import UserError
 from monitord.engine.settings import MonitorSettings
-from monitord.errors import UserError
 from monitord.offline.files import replacing
 from monitord.offline.textbook import Fitted
 

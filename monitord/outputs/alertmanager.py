@@ -16,7 +16,8 @@ from typing import NamedTuple
 
 import msgspec
 
-from monitord.engine.view import Incident, View
+from monitord.alerting.events import Incident
+from monitord.engine.view import View
 from monitord.outputs.families import Sample
 from monitord.outputs.notices import ALERT_NAME, alert_labels, incident_url
 from monitord.sources.base import SourceError

@@ -7,7 +7,7 @@ import ssl
 import time
 from collections.abc import Callable
 
-from monitord.errors import UserError
+from monitord.core.errors import UserError
 
 _BACKLOG = 1024
 _HANDSHAKE_S = 10.0

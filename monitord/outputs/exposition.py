@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from monitord.alerts import FIRING, LEARNING, PENDING, State
+from monitord.alerting.states import FIRING, LEARNING, PENDING, State
+from monitord.core.arrays import Floats, Ints
 from monitord.engine.view import MonitorView, Roll, View
 from monitord.outputs.families import HELP, Sample
 from monitord.outputs.labels import group_labels, series_labels
 from monitord.outputs.text_format import Piece, heading, label_text, lines
-from monitord.series import Floats, Ints
 
 MOST_SERIES_ALWAYS_EXPORTED = 1000
 

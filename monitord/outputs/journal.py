@@ -5,8 +5,8 @@ import os
 import sys
 from collections.abc import Iterable
 
-from monitord.alerts import State
-from monitord.engine.view import Transition
+from monitord.alerting.events import Transition
+from monitord.alerting.states import State
 from monitord.outputs.terminal import printable
 
 log = logging.getLogger(__name__)

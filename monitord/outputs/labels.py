@@ -2,7 +2,7 @@
 
 import re
 
-from monitord.series import split_key
+from monitord.core.keys import split_key
 
 # `le` and `quantile` belong to histograms and summaries. A name that was already prefixed upstream is
 # prefixed again, so that no two names ever become one.

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable
 
+from monitord.alerting.events import Incident
 from monitord.engine.settings import MonitorSettings
-from monitord.engine.view import Incident, View
+from monitord.engine.view import View
 from monitord.outputs.families import Sample
 from monitord.outputs.labels import group_labels
 

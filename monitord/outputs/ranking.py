@@ -4,9 +4,10 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from monitord.alerts import State, States
-from monitord.engine.view import Incident, MonitorView
-from monitord.series import Ints
+from monitord.alerting.events import Incident
+from monitord.alerting.states import State, States
+from monitord.core.arrays import Ints
+from monitord.engine.view import MonitorView
 
 WORST_FIRST = [State.FIRING, State.PENDING, State.NO_DATA, State.MUTED, State.OK, State.LEARNING]
 RANK = np.argsort(WORST_FIRST)  # by state

@@ -10,9 +10,10 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from monitord.errors import UserError
+from monitord.core.arrays import Ints
+from monitord.core.errors import UserError
 from monitord.outputs.cells import from_cell, to_cell
-from monitord.series import Ints, Reading
+from monitord.series import Reading
 
 _NO_ROOM = "max_record_bytes leaves no room for a row"
 

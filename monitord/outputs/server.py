@@ -15,7 +15,7 @@ from aiohttp.http import HttpProcessingError
 from aiohttp.typedefs import Handler
 
 from monitord.config.model import WebSettings
-from monitord.errors import UserError
+from monitord.core.errors import UserError
 from monitord.outputs.connections import Connections
 from monitord.outputs.families import Sample
 from monitord.outputs.text_format import CONTENT_TYPE

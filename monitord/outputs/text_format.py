@@ -8,7 +8,8 @@ from functools import cached_property
 import msgspec
 import numpy as np
 
-from monitord.series import Floats, escape
+from monitord.core.arrays import Floats
+from monitord.core.keys import escape
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 

@@ -7,8 +7,9 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import AbstractAsyncContextManager
 from typing import NamedTuple, Protocol, runtime_checkable
 
-from monitord.series import Floats, Reading, Shard, Traits
-from monitord.settings import Duration, Settings
+from monitord.core.arrays import Floats
+from monitord.core.settings import Duration, Settings
+from monitord.series import Reading, Shard, Traits
 
 
 class SourceError(Exception):

@@ -14,12 +14,12 @@ from multidict import CIMultiDict
 from yarl import URL
 
 from monitord import __version__
+from monitord.core.units import quantity
 from monitord.sources.base import SourceError
 from monitord.sources.endpoint import CONTROL_CHARACTER, Endpoint, Tls
 from monitord.sources.failures import describe
 from monitord.sources.lines import MAX_LINE_BYTES
 from monitord.sources.secret import read_secret
-from monitord.units import quantity
 
 MAX_REDIRECTS = 10
 _CHUNK_BYTES = MAX_LINE_BYTES  # the most that a LineBuffer takes

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from monitord.settings import Count, Settings
+from monitord.core.settings import Count, Settings
 from monitord.sources.base import SourceSettings
 
 MAX_SERIES = 2_000_000  # in one reply, unless the source says otherwise

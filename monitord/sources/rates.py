@@ -5,7 +5,7 @@ import time
 
 import numpy as np
 
-from monitord.series import Floats
+from monitord.core.arrays import Floats
 
 _CLOCKS_AGREE_S = 0.25
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from monitord.series import Bools, Ints
+from monitord.core.arrays import Bools, Ints
 from monitord.sources.base import SourceError
 
 Hashes = NDArray[np.int64]

@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
+from monitord.core.units import quantity
 from monitord.sources.base import SourceError
 from monitord.sources.endpoint import CONTROL_CHARACTER
 from monitord.sources.failures import describe
-from monitord.units import quantity
 
 MAX_SECRET_BYTES = 64 * 2**10
 

@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from monitord.errors import UserError
+from monitord.core.errors import UserError
 
 SOCKET_NAME = "control.sock"
 SYSTEM_DIRECTORY = Path("/var/lib/monitord")  # the shipped unit's

@@ -13,8 +13,8 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from monitord.core.slots import Arrays
 from monitord.engine.snapshot import MonitorArrays, Record, Snapshot
-from monitord.slots import Arrays
 
 VERSION = 1
 

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from monitord.series import Bools, Floats
-from monitord.slots import Square
+from monitord.core.arrays import Bools, Floats
+from monitord.core.slots import Square
 
 _NO_WEIGHT = 1e-300  # keeps 0 / 0 at 0
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from monitord.series import Floats
+from monitord.core.arrays import Floats
 
 
 def lasting_peak(values: Floats, rows: int) -> Floats:

@@ -5,7 +5,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from monitord.series import Floats
+from monitord.core.arrays import Floats
 
 _NEARLY_CERTAIN = -1e-10  # a log tail nearer to 0 is lost in rounding
 _ERFC_UNDERFLOWS = 700.0

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from monitord.series import Floats, Ints
+from monitord.core.arrays import Floats, Ints
 
 
 def keep_rate(sample_s: Floats, learned_s: Floats, span_s: float, size: int) -> Floats:

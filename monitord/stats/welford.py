@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from monitord.series import Floats
-from monitord.slots import Slots
+from monitord.core.arrays import Floats
+from monitord.core.slots import Slots
 
 _NO_WEIGHT = 1e-300  # keeps 0 / 0 at 0
 

@@ -1,7 +1,7 @@
 import json
 
-from monitord.detectors import DETECTORS
-from monitord.errors import UserError
+from monitord.core.errors import UserError
+from monitord.model.detectors import DETECTORS
 from tests.offline.samples import monitord, service, write_csv
 
 

@@ -5,7 +5,7 @@ import yaml
 
 from monitord.cli.shipped import Shipped, print_file
 from monitord.config import load
-from monitord.errors import UserError
+from monitord.core.errors import UserError
 
 
 @pytest.mark.parametrize("name", Shipped)

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from monitord.config import load
 from monitord.config.loader import MAX_BYTES, inspect
-from monitord.errors import UserError
+from monitord.core.errors import UserError
 
 FULL = """\
 interval: 5s

@@ -4,9 +4,9 @@ import contextlib
 import numpy as np
 
 from monitord.config import Config
+from monitord.core.settings import Duration
 from monitord.daemon.collector import Collector
 from monitord.series import Reading, Shard
-from monitord.settings import Duration
 from monitord.sources.base import PartialSample, SourceSettings
 
 

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from monitord.series import make_key
+from monitord.core.keys import make_key
 from tests.offline.samples import monitord, service, write_csv
 from tests.running import Gauges, daemon, scraping
 from tests.servers import get, program, web_service

@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monitord.alerts import FIRING
+from monitord.alerting.states import FIRING
+from monitord.core.settings import Duration
 from monitord.engine.engine import Engine
 from monitord.engine.settings import EngineSettings, MonitorSettings
 from monitord.series import Reading
-from monitord.settings import Duration
 
 MINUTE, HOUR, DAY = 60, 3600, 86400
 MONDAY = 1704067200

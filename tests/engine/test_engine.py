@@ -6,17 +6,17 @@ from hypothesis import given
 from hypothesis import settings as hypothesis_settings
 from hypothesis import strategies as st
 
-from monitord.alerts import State
-from monitord.baselines.fixed import FixedSettings, Normal
-from monitord.baselines.rolling import RollingSettings
-from monitord.detectors.gaussian import GaussianSettings
+from monitord.alerting.states import State
+from monitord.core.errors import UserError
+from monitord.core.settings import Duration
 from monitord.engine.catalogue import Origin
 from monitord.engine.engine import Engine
 from monitord.engine.maintenance import Window
 from monitord.engine.settings import EngineSettings, MonitorSettings, SeriesSettings
-from monitord.errors import UserError
+from monitord.model.baselines.fixed import FixedSettings, Normal
+from monitord.model.baselines.rolling import RollingSettings
+from monitord.model.detectors.gaussian import GaussianSettings
 from monitord.series import Reading
-from monitord.settings import Duration
 from tests.engine.story import DAY, HOUR, MINUTE, MONDAY, clock, during, service, settings, tell
 
 

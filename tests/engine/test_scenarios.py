@@ -6,7 +6,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import pytest
 
-from monitord.alerts import State
+from monitord.alerting.states import State
 from monitord.engine.settings import SeriesSettings
 from tests.engine.story import DAY, HOUR, MINUTE, MONDAY, clock, during, service, tell
 

@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from monitord.errors import UserError
+from monitord.core.errors import UserError
 from monitord.offline.files import refuse_overlap, replacing
 
 

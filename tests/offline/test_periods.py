@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from monitord.errors import UserError
+from monitord.core.errors import UserError
 from monitord.offline.periods import label_by_periods, read_periods
 from monitord.offline.tables.table import ReadOptions, Table, unlabelled
 from tests.offline.samples import START

@@ -3,7 +3,7 @@ import re
 import numpy as np
 import pytest
 
-from monitord.series import make_key
+from monitord.core.keys import make_key
 from tests.offline.samples import START, monitord, service, write_csv
 
 

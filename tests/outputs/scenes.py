@@ -4,13 +4,14 @@ import json
 
 import numpy as np
 
+from monitord.core.keys import make_key
+from monitord.core.settings import Duration
 from monitord.engine.engine import Engine
 from monitord.engine.settings import EngineSettings, MonitorSettings
 from monitord.outputs.page.content import Scene
 from monitord.outputs.page.history import History
 from monitord.outputs.page.routes import respond
-from monitord.series import Reading, make_key
-from monitord.settings import Duration
+from monitord.series import Reading
 
 START = 1706659200.0  # 2024-01-31 00:00:00 UTC
 

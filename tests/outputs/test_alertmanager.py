@@ -8,10 +8,10 @@ import pytest
 
 from monitord.config.alerting import AlertmanagerSettings
 from monitord.config.loader import load
-from monitord.errors import UserError
+from monitord.core.errors import UserError
+from monitord.core.settings import Duration
 from monitord.outputs import alertmanager
 from monitord.outputs.alertmanager import Pusher
-from monitord.settings import Duration
 from tests.outputs.scenes import Stage, fleet_keys
 from tests.servers import wait_for, web_service
 

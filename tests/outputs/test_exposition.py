@@ -7,15 +7,16 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from monitord.detectors.grubbs import GrubbsSettings
+from monitord.core.keys import make_key
+from monitord.core.settings import Duration
 from monitord.engine.engine import Engine
 from monitord.engine.settings import EngineSettings, MonitorSettings, SeriesSettings
+from monitord.model.detectors.grubbs import GrubbsSettings
 from monitord.outputs.exposition import Exposition
 from monitord.outputs.families import HELP, Sample
 from monitord.outputs.labels import series_labels
 from monitord.outputs.text_format import Piece, gzipped, label_text, lines
-from monitord.series import Reading, make_key
-from monitord.settings import Duration
+from monitord.series import Reading
 from tests.running import parse
 from tests.servers import program
 

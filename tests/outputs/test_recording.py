@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from monitord.errors import UserError
+from monitord.core.errors import UserError
 from monitord.outputs.cells import from_cell
 from monitord.outputs.recording import Recording
 from monitord.series import Reading

@@ -6,7 +6,7 @@ from urllib.parse import parse_qs
 import numpy as np
 import pytest
 
-from monitord.settings import Duration
+from monitord.core.settings import Duration
 from monitord.sources.base import Historical, PartialSample, SourceError
 from monitord.sources.prometheus import source
 from monitord.sources.prometheus.settings import PrometheusSettings

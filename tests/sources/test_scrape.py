@@ -12,7 +12,7 @@ from prometheus_client import CollectorRegistry, Counter, Histogram, Summary, ge
 from prometheus_client.openmetrics import exposition as openmetrics
 from prometheus_client.parser import text_string_to_metric_families
 
-from monitord.series import escape, make_key
+from monitord.core.keys import escape, make_key
 from monitord.sources.base import SourceError
 from monitord.sources.scrape.settings import ScrapeSettings
 from monitord.sources.scrape.text import parse_labels, parse_name, split_samples

@@ -8,9 +8,9 @@ from typing import get_args
 import msgspec
 import pytest
 
+from monitord.core.units import quantity
 from monitord.sources.endpoint import BasicAuth, Tls
 from monitord.sources.table import AnySource
-from monitord.units import quantity
 
 REFERENCE = (Path(__file__).parents[2] / "docs/sources.md").read_text()
 REQUIRED = {"url": "http://127.0.0.1", "address": "127.0.0.1:1", "path": Path("a"), "queries": {"NAME": "up"}}

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from monitord.alerts import FIRING, OK
+from monitord.alerting.states import FIRING, OK
 from monitord.series import Reading
 from monitord.state.format import Saved, Unreadable, encode, read, write
 from monitord.state.loan import Loan

@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from monitord.core.arrays import Floats
 from monitord.offline.tables.header import Columns
 from monitord.offline.tables.numbers import decimal_mark, heading_unit, is_missing, is_number, parse_number
 from monitord.offline.tables.table import MAX_HELD_VALUES, Table, quoted
 from monitord.offline.tables.text import Batch
-from monitord.series import Floats
 
 _SWAP_MARKS = str.maketrans(".,", ",.")
 _LABELS = dict.fromkeys(["true", "yes", "y", "t"], 1.0) | dict.fromkeys(["false", "no", "n", "f"], 0.0)

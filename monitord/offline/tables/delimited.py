@@ -5,13 +5,13 @@ from itertools import chain, groupby, islice
 
 import numpy as np
 
+from monitord.core.keys import make_key, split_key
 from monitord.offline.tables.cells import CellReader, Rows, is_total, split_rows
 from monitord.offline.tables.header import Columns, assign_columns, find_header
 from monitord.offline.tables.numbers import is_missing
 from monitord.offline.tables.table import MAX_HELD_VALUES, Chunk, ReadOptions, Table, quoted
 from monitord.offline.tables.text import Batch
 from monitord.offline.tables.times import BadTime, TimeReader
-from monitord.series import make_key, split_key
 from monitord.sources.labels import plain_names
 
 _SAMPLE_ROWS = 200

@@ -10,11 +10,11 @@ from dataclasses import dataclass
 from itertools import filterfalse, islice, pairwise
 from typing import NamedTuple
 
+from monitord.core.keys import make_key, split_key
 from monitord.offline.tables.numbers import is_missing, is_number, is_text, is_unit
 from monitord.offline.tables.table import MAX_COLUMNS, MAX_NAME_CHARS, ReadOptions, Table, listed, quoted
 from monitord.offline.tables.times import looks_like_time
 from monitord.outputs.cells import from_cell
-from monitord.series import make_key, split_key
 
 _LINES_SEARCHED = 60
 _MOST_CELLS_SEARCHED = 12 * MAX_COLUMNS

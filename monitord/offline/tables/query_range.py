@@ -5,10 +5,11 @@ from collections.abc import Iterable, Iterator
 import msgspec
 import numpy as np
 
+from monitord.core.arrays import Floats
+from monitord.core.keys import make_key
 from monitord.offline.tables.header import unique_keys
 from monitord.offline.tables.table import LATEST_S, Chunk, Table, quoted, unlabelled
 from monitord.offline.tables.text import Batch
-from monitord.series import Floats, make_key
 from monitord.sources.labels import oversized, plain_names
 
 MAX_REPLY_CHARS = 256 << 20

@@ -6,11 +6,11 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
+from monitord.core.keys import make_key
 from monitord.offline.tables.cells import Rows
 from monitord.offline.tables.delimited import with_times
 from monitord.offline.tables.table import Chunk, ReadOptions, Table
 from monitord.offline.tables.text import Batch
-from monitord.series import make_key
 
 HEADER = "# hostname;interval;timestamp;"
 _DEVICE_COLUMN = re.compile(

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monitord.errors import UserError
-from monitord.series import Floats, Ints
+from monitord.core.arrays import Floats, Ints
+from monitord.core.errors import UserError
 
 LATEST_S = 1e11  # the year 5138; as milliseconds, 1973
 MAX_COLUMNS = 200_000

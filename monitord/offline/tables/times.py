@@ -8,9 +8,9 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from monitord.errors import UserError
+from monitord.core.arrays import Floats
+from monitord.core.errors import UserError
 from monitord.offline.tables.table import LATEST_S, ReadOptions, quoted
-from monitord.series import Floats
 
 _PER_SECOND = {"seconds": 1.0, "milliseconds": 1e3, "microseconds": 1e6, "nanoseconds": 1e9}
 _ORDERS = ("day-first", "month-first")

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monitord.series import Floats
-from monitord.units import quantity
+from monitord.core.arrays import Floats
+from monitord.core.units import quantity
 
 _DAY_S = 86400
 _TIME_STEPS_S = [

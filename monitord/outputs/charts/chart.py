@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monitord.engine.view import Incident
+from monitord.alerting.events import Incident
+from monitord.core.arrays import Bools, Floats, Ints
 from monitord.outputs.charts.axes import Scale, Tick, score_scale, time_ticks, value_scale
 from monitord.outputs.charts.trace import HIGH, LOW, LOWER, UPPER, Trace
-from monitord.series import Bools, Floats, Ints
 
 SIDE = 1000  # paths are drawn in a square of whole numbers, which the browser stretches to fit
 _GAP_STEPS = 3

@@ -13,10 +13,10 @@ from markupsafe import Markup
 from msgspec.structs import replace
 
 from monitord import __version__
-from monitord.engine.view import Cause
+from monitord.alerting.causes import Cause
+from monitord.core.keys import make_key, split_key
+from monitord.core.units import expectation, quantity
 from monitord.outputs.charts.chart import SIDE, span_of
-from monitord.series import make_key, split_key
-from monitord.units import expectation, quantity
 
 _STYLE = (files(__package__) / "templates" / "style.css").read_text(encoding="utf-8")
 _STYLE_HASH = base64.b64encode(hashlib.sha256(_STYLE.encode()).digest()).decode()

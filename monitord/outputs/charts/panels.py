@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 import msgspec
 
-from monitord.engine.view import Cause
+from monitord.alerting.causes import Cause
 from monitord.outputs.charts.chart import Chart, Window, draw
 from monitord.outputs.charts.tape import LEAD_ROWS, TAIL_ROWS, lines_of
 from monitord.outputs.charts.trace import HIGH, LOW, LOWER, UPPER, Line, Trace

@@ -8,9 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monitord.engine.view import Cause, MonitorView, Roll
+from monitord.alerting.causes import Cause
+from monitord.core.arrays import Floats, Ints
+from monitord.engine.view import MonitorView, Roll
 from monitord.outputs.charts.trace import HIGH, LOW, LOWER, UPPER, WORST, Line, Trace
-from monitord.series import Floats, Ints
 
 FINE_ROWS = 180  # the latest rows stay as they came
 LEAD_ROWS = 60  # of a close-up, before its incident

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from monitord.series import Floats
+from monitord.core.arrays import Floats
 
 LOW, LOWER, HIGH, UPPER = range(4)  # the least value and band edge in a bucket, and the greatest
 

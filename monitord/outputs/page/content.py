@@ -8,14 +8,16 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
-from monitord.alerts import FIRING, LEARNING, MUTED, PENDING, State
-from monitord.engine.view import Cause, Incident, MonitorView, View, strongest
+from monitord.alerting.causes import Cause, strongest
+from monitord.alerting.events import Incident
+from monitord.alerting.states import FIRING, LEARNING, MUTED, PENDING, State
+from monitord.core.arrays import Ints
+from monitord.engine.view import MonitorView, View
 from monitord.outputs.charts.chart import Window, span_of
 from monitord.outputs.charts.panels import Panel, Plot, around, story
 from monitord.outputs.charts.trace import WORST, Line
 from monitord.outputs.page.history import History
 from monitord.outputs.ranking import RANK, WORST_FIRST, open_first, state_counts, worst_first
-from monitord.series import Ints
 
 ROWS_A_PAGE = 50
 CHARTS_A_PAGE = 24

@@ -10,11 +10,12 @@ from itertools import chain, islice
 
 import numpy as np
 
-from monitord.alerts import PENDING
-from monitord.engine.view import Incident, MonitorView, Roll, View
+from monitord.alerting.events import Incident
+from monitord.alerting.states import PENDING
+from monitord.core.arrays import Floats
+from monitord.engine.view import MonitorView, Roll, View
 from monitord.outputs.charts.tape import LEAD_ROWS, TAIL_ROWS, Clip, Tape, lines_of
 from monitord.outputs.charts.trace import Line, Trace
-from monitord.series import Floats
 
 STANDING_LINES = 160
 PASSING_LINES = 96

@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from monitord.series import Floats
+from monitord.core.arrays import Floats
 from monitord.sources.access_log.settings import AccessLogSettings, Fields
 
 Rows = Sequence[Sequence[Any]]  # (status, bytes, latency) for each line that fits, as the log has them

@@ -6,8 +6,8 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import Literal
 
+from monitord.core.settings import Fraction, Settings
 from monitord.series import Traits
-from monitord.settings import Fraction, Settings
 from monitord.sources.base import Context, Source, SourceSettings
 from monitord.sources.quantiles import DEFAULT_QUANTILES, quantile_name
 

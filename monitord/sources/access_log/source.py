@@ -13,7 +13,8 @@ from queue import SimpleQueue
 
 import numpy as np
 
-from monitord.series import Floats, Reading
+from monitord.core.arrays import Floats
+from monitord.series import Reading
 from monitord.sources.access_log.follower import Batch, Follower
 from monitord.sources.access_log.formats import Format
 from monitord.sources.access_log.settings import AccessLogSettings

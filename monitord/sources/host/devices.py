@@ -8,7 +8,7 @@ from pathlib import Path
 
 import psutil
 
-from monitord.series import make_key
+from monitord.core.keys import make_key
 from monitord.sources.rates import NamedCounters
 
 _REMOVABLE = re.compile(r"(sr|fd)\d+")

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from monitord.series import make_key
+from monitord.core.keys import make_key
 from monitord.sources.host.kernel import lines
 
 log = logging.getLogger(__name__)

@@ -7,7 +7,9 @@ from contextlib import contextmanager
 import msgspec
 import numpy as np
 
-from monitord.series import Floats, Ints, Reading, make_key
+from monitord.core.arrays import Floats, Ints
+from monitord.core.keys import make_key
+from monitord.series import Reading
 from monitord.sources.base import SourceError
 from monitord.sources.labels import oversized, plain_names
 from monitord.sources.prometheus.api import BadQuery, Data, TooHeavy

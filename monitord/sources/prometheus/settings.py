@@ -6,8 +6,8 @@ from contextlib import asynccontextmanager
 from typing import Literal
 from urllib.parse import urlsplit
 
+from monitord.core.settings import Count, Duration
 from monitord.series import Shard, Traits
-from monitord.settings import Count, Duration
 from monitord.sources.base import Context, Source
 from monitord.sources.conventions import infer_traits
 from monitord.sources.endpoint import MAX_SERIES, Endpoint

@@ -7,7 +7,8 @@ from itertools import chain
 
 import numpy as np
 
-from monitord.series import Floats, Reading
+from monitord.core.arrays import Floats
+from monitord.series import Reading
 from monitord.sources.base import Context, PartialSample, SourceError
 from monitord.sources.client import Client, NoReplyInTime, ReplyTooLarge
 from monitord.sources.prometheus.api import Api, BadQuery, TooHeavy

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from monitord.series import Floats, Ints
+from monitord.core.arrays import Floats, Ints
 from monitord.sources.roster import Hashes, first_of_each
 
 

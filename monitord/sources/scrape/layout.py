@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from monitord.series import Floats
+from monitord.core.arrays import Floats
 from monitord.sources.roster import HashIndex, first_of_each, hashes_of
 from monitord.sources.scrape.histograms import Histograms
 from monitord.sources.scrape.meaning import Role

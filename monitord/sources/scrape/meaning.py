@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monitord.series import make_key
+from monitord.core.keys import make_key
 from monitord.sources.labels import MAX_LABEL_CHARACTERS, MAX_LABELS, oversized, plain_names
 from monitord.sources.quantiles import quantile_name
 from monitord.sources.scrape.settings import Globs, ScrapeSettings

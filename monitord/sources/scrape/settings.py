@@ -3,8 +3,8 @@
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
+from monitord.core.settings import Count, Fraction
 from monitord.series import Traits
-from monitord.settings import Count, Fraction
 from monitord.sources.base import Context, Source
 from monitord.sources.conventions import infer_traits
 from monitord.sources.endpoint import MAX_SERIES, Endpoint

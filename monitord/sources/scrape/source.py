@@ -7,7 +7,9 @@ from typing import NamedTuple
 import aiohttp
 import numpy as np
 
-from monitord.series import Floats, Ints, Reading
+from monitord.core.arrays import Floats, Ints
+from monitord.core.units import quantity
+from monitord.series import Reading
 from monitord.sources.base import Context, SourceError
 from monitord.sources.client import Client
 from monitord.sources.lines import MAX_LINE_BYTES, LineBuffer
@@ -18,7 +20,6 @@ from monitord.sources.scrape.meaning import LINE_DTYPES, Meanings
 from monitord.sources.scrape.settings import ScrapeSettings
 from monitord.sources.scrape.text import split_samples
 from monitord.sources.set_aside import SetAside
-from monitord.units import quantity
 
 log = logging.getLogger(__name__)
 

@@ -7,7 +7,8 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from monitord.series import Floats, Ints, unescape
+from monitord.core.arrays import Floats, Ints
+from monitord.core.keys import unescape
 from monitord.sources.base import SourceError
 
 _NEWLINE, _SPACE, _HASH, _BRACE = b"\n #}"

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from monitord.errors import UserError
+from monitord.core.errors import UserError
 from monitord.offline.tables import cells, text
 from monitord.offline.tables.reader import open_table
 from tests.offline.samples import START, read, write_csv
@@ -176,9 +176,9 @@ def test_a_time_column_can_be_optional(path, content, keys):
         ("time;x\n1;987\n2;1.234\n", "'1.234' may start decimals or group thousands; add --decimal"),
         ("time;x\n1;1,5\n2;2.25\n", "line 3.*not a number with a decimal comma"),
         (CLEAN.encode("utf-16"), "not UTF-8 text.*--encoding"),
-        (gzip.compress(CLEAN.encode())[:-12], "gzip data is damaged or cut short"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-12], "gzip data is damaged or cut short"),
         (
-            gzip.compress(b"time,x\n1,1\n" + b"1,1.000000000000000\n" * 1_000_000),
+            gzip.compress(b"time,x\n1,1\n" + b"1,1.000000000000000\n" * 1_000_000, mtime=0),
             "unpacks to more than 300 times",
         ),
         ("time" + ",x" * 200_001 + "\n1" + ",1" * 200_001, "more than 200,000 columns"),

@@ -3,7 +3,7 @@ import json
 import numpy as np
 import pytest
 
-from monitord.errors import UserError
+from monitord.core.errors import UserError
 from tests.offline.samples import read
 
 

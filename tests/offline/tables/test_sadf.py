@@ -4,7 +4,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from monitord.errors import UserError
+from monitord.core.errors import UserError
 from tests.offline.samples import START, read
 from tests.servers import program
 

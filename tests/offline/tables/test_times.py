@@ -3,7 +3,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from monitord.errors import UserError
+from monitord.core.errors import UserError
 from monitord.offline.tables import text
 from monitord.offline.tables.times import looks_like_time
 from tests.offline.samples import START, read

@@ -1,0 +1,1 @@
+"""From samples to scores: baselines, detectors, thresholds, and what is not learned."""
