@@ -13,7 +13,7 @@ class AlertmanagerSettings(Endpoint, tag=False, frozen=True, kw_only=True):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if "/api/v" in urlsplit(self.url).path:
+        if re.search(r"/api/v\d(/alerts)?/*$", urlsplit(self.url).path):
             raise ValueError("url is where Alertmanager's own page is; monitord adds /api/v2/alerts")
 
 

@@ -2,10 +2,12 @@
 
 import socket
 from collections.abc import Callable, Iterator
+from pathlib import Path
 
 from monitord.alerting.events import Transition
+from monitord.daemon.identity import replica_name
 from monitord.daemon.live import Live
-from monitord.outputs.alertmanager import Pusher
+from monitord.outputs.alertmanager.pusher import Pusher
 from monitord.outputs.families import Sample
 from monitord.outputs.notices import Notices
 from monitord.outputs.page.content import Scene
@@ -21,8 +23,8 @@ _PROBLEMS = {  # when the metric is 0
 
 
 class Audience:
-    def __init__(self, live: Live, ticking: Callable[[], bool]) -> None:
-        self._live, self._ticking = live, ticking
+    def __init__(self, live: Live, ticking: Callable[[], bool], state_dir: Path) -> None:
+        self._live, self._ticking, self._state_dir = live, ticking, state_dir
         self._history, self._pusher, self._notices = History(), Pusher(), Notices()
         self.port = 0  # the one that was bound
         self.close = self._pusher.close
@@ -37,9 +39,11 @@ class Audience:
     def configure(self) -> None:
         config, hostname = self._live.config, socket.gethostname()
         external_url = config.external_url or self.own_url()
-        self._notices = Notices(external_url)
+        self._notices.external_url = external_url
+        self._notices.update(self._live.view(), config.interval)  # A scrape may come before the first tick.
         labels = {"job": "monitord", "instance": f"{hostname}:{self.port}"} | config.external_labels
-        self._pusher.configure(config.alertmanagers, labels, external_url)
+        sender = replica_name(self._state_dir) if config.alertmanagers else ""
+        self._pusher.configure(config.alertmanagers, labels, external_url, sender)
 
     def scene(self) -> Scene:
         live = self._live
@@ -55,6 +59,7 @@ class Audience:
     def _tell(self, _: list[Transition]) -> None:
         view = self._live.view()
         self._pusher.update(view)
+        self._notices.update(view, self._live.config.interval)
         self._history.record(view, self._live.config.interval)
 
     def _samples(self) -> Iterator[Sample]:

@@ -82,7 +82,7 @@ class Daemon:
         self._recorder = Recorder(options.record, config.max_record_bytes) if options.record else None
         self._ticker = Ticker(live, self._collector, self._recorder)
         self.server = Server(live.metrics, self._ticker, access)
-        self._audience = Audience(live, self._ticker.healthy)
+        self._audience = Audience(live, self._ticker.healthy, directory)
         self.server.app.add_routes(routes(self._audience.scene))
         parts = (self._collector, self._ticker, keeper, self._backfills, self._recorder, self.server, self)
         live.reporters += [part.samples for part in parts if part]

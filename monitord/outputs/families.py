@@ -48,7 +48,7 @@ HELP = {
     "monitord_record_dropped_rows_total": "Rows that could not be recorded.",
     "monitord_alertmanager_up": "0 if the latest push to this Alertmanager failed.",
     "monitord_alertmanager_sent_total": "Alerts pushed to this Alertmanager, resends included.",
-    "monitord_alertmanager_failures_total": "Pushes that failed or were partly refused.",
+    "monitord_alertmanager_failures_total": "Pushes that failed or were refused, even in part.",
     "monitord_alertmanager_left_out_alerts": "Firing alerts that are not pushed, for want of room.",
     "monitord_http_connections": "Open connections to the HTTP server.",
     "monitord_build_info": "The version of monitord, and this process's shard.",

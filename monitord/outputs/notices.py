@@ -7,9 +7,11 @@ from monitord.engine.settings import MonitorSettings
 from monitord.engine.view import View
 from monitord.outputs.families import Sample
 from monitord.outputs.labels import group_labels
+from monitord.outputs.lapses import Lapses
 
 ALERT_NAME = "MonitordAnomaly"
 _LONGEST_CAUSES = 500  # characters; some back ends refuse a whole scrape over one long label
+_STANDS_S = 3600.0  # For so long the shipped rule keeps the alerts of a daemon that does not answer.
 
 
 def incident_url(external_url: str, incident: Incident) -> str:
@@ -29,17 +31,23 @@ class Notices:
     exported, so that an incident is one series.
     """
 
-    def __init__(self, external_url: str = "") -> None:
-        self._external_url = external_url
+    def __init__(self) -> None:
+        self.external_url = ""
+        self._lapses = Lapses()
         self._samples: dict[int, Sample] = {}
+
+    def update(self, view: View, interval_s: float) -> None:
+        """To be called at the start, and then at least every `interval_s`."""
+        self._lapses.update(view, _STANDS_S + interval_s)
 
     def samples(self, view: View) -> Iterable[Sample]:
         firing = (i for i in view.incidents if i.ended_at is None and i.monitor in view.monitors)
-        self._samples = {i.id: self._samples.get(i.id) or self._sample(i, view) for i in firing}
+        announced = (i for i in firing if i.id not in self._lapses.ids)
+        self._samples = {i.id: self._samples.get(i.id) or self._sample(i, view) for i in announced}
         return self._samples.values()
 
     def _sample(self, incident: Incident, view: View) -> Sample:
         labels = alert_labels(incident, view.monitors[incident.monitor].settings)
         labels["monitord_causes"] = incident.describe()[:_LONGEST_CAUSES]
-        labels["monitord_page"] = incident_url(self._external_url, incident)
+        labels["monitord_page"] = incident_url(self.external_url, incident)
         return Sample("monitord_incident_start_timestamp_seconds", incident.started_at, labels)

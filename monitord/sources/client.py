@@ -3,7 +3,7 @@
 import asyncio
 import base64
 import ssl
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
 from functools import cached_property
 from typing import Any, Self
@@ -109,12 +109,16 @@ class Client:
         timeout_s: float,
         *,
         path: str = "",
+        query: Sequence[tuple[str, str]] = (),
         headers: Mapping[str, str] | None = None,
         body: bytes | Mapping[str, str] | None = None,
     ) -> AsyncIterator[aiohttp.ClientResponse]:
-        """`path` is added to the URL's own. The timeout covers redirects and all that the caller does."""
+        """`path` and `query` add to the URL's own. The timeout covers redirects and all the caller does."""
         try:
-            async with asyncio.timeout(timeout_s), await self._follow(method, path, headers, body) as reply:
+            async with (
+                asyncio.timeout(timeout_s),
+                await self._follow(method, path, query, headers, body) as reply,
+            ):
                 yield reply
         except TimeoutError:
             raise NoReplyInTime(f"no complete reply within {quantity(timeout_s, 'seconds')}") from None
@@ -125,6 +129,7 @@ class Client:
         self,
         method: str,
         path: str,
+        query: Sequence[tuple[str, str]],
         public: Mapping[str, str] | None,
         body: bytes | Mapping[str, str] | None,
     ) -> aiohttp.ClientResponse:
@@ -135,7 +140,7 @@ class Client:
             raise SourceError("the url is not valid") from None
         private = self._private_headers(home)
         url = home.with_path(home.path.rstrip("/") + path, keep_query=True) if path else home
-        at_home = True
+        url, at_home = url.extend_query(query), True
         for _ in range(MAX_REDIRECTS + 1):
             options: dict[str, Any] = {"headers": CIMultiDict(public or {})}
             at_home = at_home and _trusted(home, url)

@@ -1,4 +1,6 @@
 import json
+import signal
+import time
 
 import pytest
 
@@ -57,3 +59,67 @@ def test_ticks_go_on_while_an_alertmanager_hangs_and_the_page_tells_of_one_that_
             assert f"Alerts cannot be pushed to {locked.url}" in page
             assert "s3cret" not in page + running.log + get(f"{running.url}/metrics")
         assert running.process.returncode == 0
+
+
+def test_replicas_that_disagree_raise_one_page_and_one_resolution(tmp_path):
+    gauges = {name: Gauges({"latency_seconds": 0.05}) for name in "ab"}
+    with (
+        web_service(body=gauges["a"]) as app_a,
+        web_service(body=gauges["b"]) as app_b,
+        web_service() as hook,
+        alertmanager(hook.url) as manager,
+    ):
+        shared = {"alertmanagers": [{"url": manager.url}], "external_labels": {"instance": "shop"}}
+        with (
+            daemon(tmp_path / "a", scraping(app_a, **shared)) as a,
+            daemon(tmp_path / "b", scraping(app_b, **shared)) as b,
+        ):
+            for name, running in (("b", b), ("a", a)):
+                running.wait_state("ok")
+                running.wait_ticks(40)
+                gauges[name].levels["latency_seconds"] = 0.5
+                running.wait_state("firing")
+            wait_for(lambda: notifications(hook))
+            gauges["a"].levels["latency_seconds"] = 0.05
+            a.wait_state("ok")
+            a.wait_ticks(50)  # This is longer than Alertmanager's group_interval.
+            assert [alert["status"] for alert in notifications(hook)] == ["firing"]
+            gauges["b"].levels["latency_seconds"] = 0.05
+            wait_for(lambda: len(notifications(hook)) > 1)
+    assert [alert["status"] for alert in notifications(hook)] == ["firing", "resolved"]
+    assert notifications(hook)[1]["annotations"]["resolution"].startswith("Recovered")
+
+
+@pytest.mark.parametrize("stop", ["restart", "pause"])
+def test_an_incident_that_ended_during_a_long_stop_does_not_page_again(tmp_path, stop):
+    gauges = Gauges({"latency_seconds": 0.05})
+
+    def recover_meanwhile():
+        gauges.levels["latency_seconds"] = 0.05
+        wait_for(lambda: len(notifications(hook)) == 2)
+        time.sleep(0.5)
+
+    def pages_after(running):
+        running.wait_ticks(50)
+        return [alert["status"] for alert in notifications(hook)]
+
+    with web_service(body=gauges) as app, web_service() as hook, alertmanager(hook.url) as manager:
+        pushes = {"alertmanagers": [{"url": manager.url, "interval": "500ms"}]}
+        with daemon(tmp_path, scraping(app, {"keep_firing_for": "20m"}, **pushes)) as first:
+            first.wait_state("ok")
+            first.wait_ticks(40)
+            gauges.levels["latency_seconds"] = 0.5
+            wait_for(lambda: notifications(hook))
+            if stop == "pause":
+                gauges.levels["latency_seconds"] = 0.05
+                wait_for(lambda: first.value("anomaly_score") < 1)
+                first.process.send_signal(signal.SIGSTOP)
+                try:
+                    recover_meanwhile()
+                finally:
+                    first.process.send_signal(signal.SIGCONT)
+                assert pages_after(first) == ["firing", "resolved"]
+        if stop == "restart":
+            recover_meanwhile()
+            with daemon(tmp_path) as second:
+                assert pages_after(second) == ["firing", "resolved"]
