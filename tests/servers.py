@@ -147,6 +147,49 @@ def reopen_logs(server):
     os.kill(server.process.pid, signal.SIGUSR1)
 
 
+@contextlib.contextmanager
+def caddy(upstream):
+    """A proxy for the address `upstream`. It logs to `directory / "access.log"`, in its default format."""
+    binary = program("caddy")
+    with _place(None) as server:
+        proxy = {"handler": "reverse_proxy", "upstreams": [{"dial": upstream}]}
+        site = {"listen": [server.address], "automatic_https": {"disable": True}, "logs": {}}
+        writer = {"output": "file", "filename": str(server.directory / "access.log")}
+        config = {
+            "admin": {"disabled": True, "config": {"persist": False}},
+            "storage": {"module": "file_system", "root": str(server.directory)},
+            "logging": {"logs": {"default": {"writer": writer}}},
+            "apps": {"http": {"servers": {"site": site | {"routes": [{"handle": [proxy]}]}}}},
+        }
+        argv = [binary, "run", "--config", server.write("caddy.json", json.dumps(config))]
+        with _serving(server, argv, None):
+            yield server
+
+
+@contextlib.contextmanager
+def haproxy(upstream):
+    """A proxy for the address `upstream`. It logs to `directory / "output.log"`, with `option httplog`."""
+    binary = program("haproxy")
+    with _place(None) as server:
+        config = f"""
+            global
+                maxconn 64
+                log stdout local0
+            listen site
+                bind {server.address}
+                mode http
+                log global
+                option httplog
+                option dontlognull
+                retries 0
+                timeout connect 30s
+                timeout client 30s
+                timeout server 30s
+                server app {upstream}\n"""
+        with _serving(server, [binary, "-db", "-f", server.write("haproxy.cfg", config)], None):
+            yield server
+
+
 def _history_lines(history, stamp):
     """`history` maps a series, as in `load{instance="a"}`, to (Unix times, values). NaN is left out."""
     for series, (times, values) in sorted(history.items(), key=lambda item: item[0].partition("{")[0]):
@@ -228,6 +271,17 @@ def node_exporter(collectors=("cpu", "meminfo", "loadavg", "netdev", "diskstats"
     chosen = ["--collector.disable-defaults", *(f"--collector.{name}" for name in collectors or ())]
     with _place(port) as server:
         argv = [binary, f"--web.listen-address={server.address}", *(chosen if collectors else [])]
+        with _serving(server, argv, "/metrics"):
+            yield server
+
+
+@contextlib.contextmanager
+def blackbox_exporter():
+    """It has one module, `http`, which sets no timeout of its own."""
+    binary = program("prometheus-blackbox-exporter", "blackbox_exporter")
+    with _place(None) as server:
+        config = server.write("blackbox.yml", json.dumps({"modules": {"http": {"prober": "http"}}}))
+        argv = [binary, f"--config.file={config}", f"--web.listen-address={server.address}"]
         with _serving(server, argv, "/metrics"):
             yield server
 

@@ -2,10 +2,9 @@
 
 import asyncio
 import base64
-import ssl
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
-from functools import cached_property
+from functools import cache, partial
 from typing import Any, Self
 
 import aiohttp
@@ -16,12 +15,15 @@ from yarl import URL
 from monitord import __version__
 from monitord.core.units import quantity
 from monitord.sources.base import SourceError
-from monitord.sources.endpoint import CONTROL_CHARACTER, Endpoint, Tls
+from monitord.sources.endpoint import CONTROL_CHARACTER, Endpoint
 from monitord.sources.failures import describe
 from monitord.sources.lines import MAX_LINE_BYTES
 from monitord.sources.secret import read_secret
+from monitord.sources.tls import client_context
 
 MAX_REDIRECTS = 10
+MAX_HEADERS = 512
+MAX_HEADER_BYTES = 128 * 2**10
 _CHUNK_BYTES = MAX_LINE_BYTES  # the most that a LineBuffer takes
 _LONGEST_PATH_WORD = 11  # a longer part of a URL's path may be a token
 
@@ -44,17 +46,42 @@ def _trusted(home: URL, url: URL) -> bool:
     return url.host == home.host and (ends[0] == ends[1] or ends == (("http", 80), ("https", 443)))
 
 
+def _reason(error: Exception) -> str:
+    """aiohttp tells its limits apart only in its message, which is not shown because it quotes the reply."""
+    message = error.message if isinstance(error, aiohttp.ClientResponseError) else ""
+    if message.startswith(f"Got more than {MAX_HEADER_BYTES} bytes"):
+        return f"a header is longer than {quantity(MAX_HEADER_BYTES, 'bytes')}"
+    if message.startswith("Too many headers"):
+        return f"more than {MAX_HEADERS} headers"
+    return describe(error)
+
+
+def _add_cookies(headers: CIMultiDict[str], jar: aiohttp.CookieJar, url: URL) -> None:
+    """They join those of a configured Cookie header, and replace any of the same name."""
+    # The filter changes a value's quoting, but a server expects it back as it was set.
+    as_set = {(cookie.key, cookie.value): cookie.coded_value for cookie in jar}
+    if cookies := jar.filter_cookies(url):
+        pairs = [pair.strip() for pair in headers.get("Cookie", "").split(";")]
+        pairs = [pair for pair in pairs if pair and pair.partition("=")[0] not in cookies]
+        pairs += [f"{name}={as_set[name, cookie.value]}" for name, cookie in cookies.items()]
+        headers["Cookie"] = "; ".join(pairs)
+
+
 class Client:
     """A probe asks for `fresh` connections, so that it sees what a new visitor would."""
 
     def __init__(self, endpoint: Endpoint, *, fresh: bool = False) -> None:
         self._endpoint = endpoint
         self._secrets: list[str] = []
+        self._tls = cache(partial(client_context, endpoint.tls))
         self._session = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(force_close=fresh, use_dns_cache=not fresh),
             headers={"User-Agent": f"monitord/{__version__}", "Accept-Encoding": "gzip"},
             cookie_jar=aiohttp.DummyCookieJar(),
             read_bufsize=_CHUNK_BYTES,
+            max_line_size=MAX_HEADER_BYTES,
+            max_field_size=MAX_HEADER_BYTES,
+            max_headers=MAX_HEADERS,
         )
 
     async def __aenter__(self) -> Self:
@@ -62,23 +89,6 @@ class Client:
 
     async def __aexit__(self, *_: object) -> None:
         await self._session.close()
-
-    @cached_property
-    def _tls(self) -> ssl.SSLContext | bool:
-        tls = self._endpoint.tls
-        if tls == Tls(server_name=tls.server_name):
-            return True  # aiohttp's shared context: loading the system's authorities again takes long
-        try:
-            context = ssl.create_default_context(cafile=tls.ca_file)
-            if tls.cert_file:
-                # Without a password, OpenSSL would wait at the terminal for that of an encrypted key.
-                context.load_cert_chain(tls.cert_file, tls.key_file, password="")
-        except OSError as error:
-            files = ", ".join(str(file) for file in (tls.ca_file, tls.cert_file, tls.key_file) if file)
-            raise SourceError(f"cannot load {files}: {describe(error)}") from None
-        if tls.insecure_skip_verify:
-            context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
-        return context
 
     def _private_headers(self, url: URL) -> dict[str, str]:
         endpoint = self._endpoint
@@ -123,7 +133,7 @@ class Client:
         except TimeoutError:
             raise NoReplyInTime(f"no complete reply within {quantity(timeout_s, 'seconds')}") from None
         except (aiohttp.ClientError, HttpProcessingError, OSError, ValueError) as error:
-            raise RequestFailed(describe(error)) from None
+            raise RequestFailed(_reason(error)) from None
 
     async def _follow(
         self,
@@ -141,22 +151,28 @@ class Client:
         private = self._private_headers(home)
         url = home.with_path(home.path.rstrip("/") + path, keep_query=True) if path else home
         url, at_home = url.extend_query(query), True
+        # Cookies last for this one chain of redirects. `unsafe` admits those of a host named by its address.
+        jar = aiohttp.CookieJar(unsafe=True)
         for _ in range(MAX_REDIRECTS + 1):
-            options: dict[str, Any] = {"headers": CIMultiDict(public or {})}
+            headers = CIMultiDict(public or {})
             at_home = at_home and _trusted(home, url)
             if at_home:
-                options["headers"].update(private)
-                if url.scheme == "https":
-                    options |= {"ssl": self._tls, "server_hostname": self._endpoint.tls.server_name}
+                headers.update(private)
             elif body is not None:
                 raise RequestFailed("redirected to another host, which is not sent the request's body")
+            _add_cookies(headers, jar, url)
+            options: dict[str, Any] = {}
+            if url.scheme == "https":
+                options["ssl"] = self._tls(at_home=at_home)
+                options["server_hostname"] = self._endpoint.tls.server_name if at_home else None
             reply = await self._session.request(
-                method, url.with_user(None), data=body, allow_redirects=False, **options
+                method, url.with_user(None), headers=headers, data=body, allow_redirects=False, **options
             )
             redirected = reply.status in (301, 302, 303, 307, 308) and "Location" in reply.headers
             if not (redirected and self._endpoint.follow_redirects):
                 return reply
             reply.close()
+            jar.update_cookies_from_headers(reply.headers.getall("Set-Cookie", []), url)
             try:
                 url = url.join(URL(reply.headers["Location"]))
                 if url.scheme not in ("http", "https") or not url.host:

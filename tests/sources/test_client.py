@@ -1,6 +1,8 @@
 import base64
 import json
 import ssl
+import subprocess
+import sys
 import traceback
 
 import pytest
@@ -12,7 +14,7 @@ from monitord.sources.endpoint import BasicAuth, Tls
 from monitord.sources.http.settings import HttpSettings
 from monitord.sources.prometheus.settings import PrometheusSettings
 from monitord.sources.scrape.settings import ScrapeSettings
-from tests.servers import free_port, web_service
+from tests.servers import free_port, program, web_service
 from tests.sources.sampling import opened
 
 SECRET = "s3cr3t-value"
@@ -157,3 +159,61 @@ def test_tls_is_verified_unless_told_otherwise_and_can_show_a_certificate(tmp_pa
         assert (success(**trusting), success(**trusting, cert_file=cert)) == (0, 1)
         with pytest.raises(SourceError, match=r"cannot load .*absent"):
             success(ca_file=tmp_path / "absent")
+
+
+@pytest.fixture
+def private_ca(tmp_path):
+    """The file of a CA from plain `openssl req -x509`, which has no key usage, and a server's context."""
+    new = "req -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256"
+    for command in (
+        f"{new} -subj /CN=ca -keyout ca.key -out ca.pem",
+        f"{new} -subj /CN=shop -keyout shop.key -out shop.pem -CA ca.pem -CAkey ca.key"
+        " -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE",
+    ):
+        subprocess.run([program("openssl"), *command.split()], cwd=tmp_path, check=True, capture_output=True)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(tmp_path / "shop.pem", tmp_path / "shop.key")
+    return tmp_path / "ca.pem", context
+
+
+# It runs in a process of its own, because the system's authorities are loaded only once.
+PROBE_AS_IN_PYTHON_3_13 = """
+import pathlib, ssl, sys
+
+def strict(*args, create=ssl.create_default_context, **keys):
+    context = create(*args, **keys)
+    context.verify_flags |= ssl.VERIFY_X509_STRICT
+    return context
+
+if sys.version_info < (3, 13):
+    ssl.create_default_context = strict
+
+from monitord.sources.endpoint import Tls
+from monitord.sources.http.settings import HttpSettings
+from tests.sources.sampling import opened
+
+with opened(HttpSettings(url=sys.argv[1], tls=Tls(*map(pathlib.Path, sys.argv[2:])))) as api:
+    print(api.values()["success"])
+"""
+
+
+@pytest.mark.parametrize(("trusted_by", "success"), [("ca_file", 1), ("the system", 1), ("nobody", 0)])
+def test_an_ordinary_private_ca_is_accepted(private_ca, trusted_by, success, monkeypatch, pytestconfig):
+    ca, context = private_ca
+    if trusted_by == "the system":
+        monkeypatch.setenv("SSL_CERT_FILE", str(ca))
+    with web_service(tls=context) as service:
+        argv = [sys.executable, "-c", PROBE_AS_IN_PYTHON_3_13, f"https://{service.address}"]
+        argv += [ca] if trusted_by == "ca_file" else []
+        assert float(subprocess.check_output(argv, cwd=pytestconfig.rootpath)) == success
+
+
+def test_a_redirect_elsewhere_trusts_the_private_ca_but_is_shown_no_certificate(service, private_ca):
+    ca, context = private_ca
+    tls = Tls(ca_file=ca, cert_file=ca.with_name("shop.pem"), key_file=ca.with_name("shop.key"))
+    with web_service(tls=context) as elsewhere, opened(HttpSettings(url=service.url, tls=tls)) as api:
+        service.status, service.headers = 302, {"Location": f"https://{elsewhere.address}"}
+        assert api.values()["success"] == 1
+        context.load_verify_locations(ca)
+        context.verify_mode = ssl.CERT_REQUIRED
+        assert api.values()["success"] == 0

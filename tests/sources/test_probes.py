@@ -79,6 +79,57 @@ def test_expectations(service, status, keys, success):
     assert probe(HttpSettings(url=service.url, **keys))["success"] == success
 
 
+@pytest.mark.parametrize(
+    "headers",
+    [
+        {"Content-Security-Policy": "x" * 9000},
+        {"Link": "x" * 100_000},
+        {f"X-{number}": "x" for number in range(300)},
+    ],
+    ids=["long", "very long", "many"],
+)
+def test_large_headers_are_no_failure(service, headers):
+    service.headers = headers
+    assert probe(HttpSettings(url=service.url))["success"] == 1
+
+
+@pytest.mark.parametrize(
+    ("headers", "reason"),
+    [
+        ({"Link": "x" * 200_000}, "a header is longer than 128 KiB"),
+        ({f"X-{number}": "x" for number in range(600)}, "more than 512 headers"),
+    ],
+    ids=["long", "many"],
+)
+def test_headers_past_the_limit_fail_with_the_limit_as_the_reason(service, headers, reason, caplog):
+    service.headers = headers
+    assert probe(HttpSettings(url=service.url))["success"] == 0
+    assert reason in caplog.text
+
+
+@pytest.mark.parametrize("cookie", ["seen=1", "seen=a/b+c==", 'seen="a b"'])
+@pytest.mark.parametrize("own", [None, "theme=dark", "seen=0; theme=dark"])
+def test_a_cookie_lasts_along_the_redirects_of_one_probe(service, cookie, own):
+    def insist_on_the_cookie(request):
+        service.status = 200 if cookie in request.headers.get("cookie", "") else 302
+        return ""
+
+    service.headers = {"Location": "/", "Set-Cookie": f"{cookie}; Path=/; HttpOnly; SameSite=Lax"}
+    service.body = insist_on_the_cookie
+    with opened(HttpSettings(url=service.url, headers={"cookie": own} if own else {})) as api:
+        assert [api.values()["success"] for _ in range(2)] == [1, 1]
+    sent = [request.headers.get("cookie") for request in service.requests]
+    assert sent == [own, f"theme=dark; {cookie}" if own else cookie] * 2
+
+
+def test_a_cookie_does_not_go_to_another_host(service):
+    with web_service() as elsewhere:
+        service.status = 302
+        service.headers = {"Location": f"http://localhost:{elsewhere.port}", "Set-Cookie": "session=1"}
+        assert probe(HttpSettings(url=service.url))["success"] == 1
+    assert "cookie" not in elsewhere.requests[0].headers
+
+
 def test_transfer_speed_appears_with_the_first_large_reply(service):
     with opened(HttpSettings(url=service.url)) as api:
         small, large, small_again = [api.values() for service.body in ("x", "x" * 2**21, "x")]

@@ -168,6 +168,33 @@ def test_a_real_node_exporter_is_read_whole():
     assert not {"node_time_seconds", "node_boot_time_seconds", "process_start_time_seconds"} & set(values)
 
 
+def test_node_exporters_untyped_counters_become_rates_and_its_untyped_gauges_do_not():
+    with (
+        servers.node_exporter(collectors=("netstat", "vmstat")) as node,
+        opened(ScrapeSettings(url=f"{node.url}/metrics", include=("node_netstat_*", "node_vmstat_*"))) as app,
+    ):
+        names = set(app.values())
+    assert {"node_netstat_Tcp_InSegs:rate", "node_vmstat_pgfault:rate"} < names
+    gauges = {name for name in names if not name.endswith(":rate")}
+    assert gauges == {"node_netstat_Tcp_CurrEstab", "node_netstat_Ip_Forwarding"}
+
+
+def test_the_kernels_levels_stay_gauges_when_node_exporter_is_told_to_show_every_field(service, clock):
+    gauges = ["vmstat_nr_dirty", "vmstat_workingset_nodes", "netstat_Tcp_RtoMax", "netstat_Ip_DefaultTTL"]
+    counters = ["vmstat_nr_dirtied", "vmstat_workingset_nodereclaim", "netstat_TcpExt_TW"]
+    (values,) = scrapes(service, clock, "".join(f"node_{name} 1\n" for name in gauges + counters))
+    assert list(values) == [f"node_{name}" for name in gauges] + [f"node_{name}:rate" for name in counters]
+
+
+def test_a_real_blackbox_exporter_reports_a_hanging_target_within_the_timeout(service):
+    service.delay_s = 600
+    with (
+        servers.blackbox_exporter() as blackbox,
+        opened(ScrapeSettings(url=f"{blackbox.url}/probe?module=http&target={service.url}"), None, 2) as app,
+    ):
+        assert app.values()["probe_success"] == 0
+
+
 def test_a_reset_or_wrap_costs_one_sample_and_gives_no_spike(service, clock):
     totals = [2**32 - 200, 2**32 - 100, 0, 100, nan, 300, 400]
     values = scrapes(service, clock, *(f"c_total {total}\n" for total in totals))

@@ -21,6 +21,13 @@ _NOT_MEASUREMENTS = re.compile(
     r".*(_created|_info|_timestamp(_seconds)?|(_start|_boot|_last_gc)_time(_seconds)?|uptime(_[a-z]+)*)"
     r"|node_time_seconds|node_timex_.*"
 )
+# node_exporter declares no type for the kernel's statistics. They are counters, but for the levels and
+# settings that are excepted here. Most of vmstat's `nr_` fields are levels.
+_UNTYPED_COUNTERS = re.compile(
+    r"node_netstat_(?!Ip_(Forwarding|DefaultTTL)$|Tcp_(Rto|MaxConn)|.*CurrEstab$)\w+"
+    r"|node_vmstat_(?!nr_|workingset_nodes$)\w+"
+    r"|node_vmstat_nr_(dirtied|written|throttled_written|(vmscan|foll_pin|tlb)_\w+)"
+)
 _MAX_REMEMBERED_NAMES = 50_000
 _HAS_UNIT = re.compile(r".*(seconds|_bytes)")
 _NOT_IN_NAME = re.compile(r"[^a-zA-Z0-9_:]")
@@ -105,7 +112,8 @@ class Meanings:
         # Federation and some libraries declare nothing, which leaves the name to go by.
         if suffix in _PARTS and _HAS_UNIT.fullmatch(family):
             return _PARTS[suffix], family
-        return Role.COUNTER if suffix == "total" else Role.GAUGE, name
+        is_counter = suffix == "total" or _UNTYPED_COUNTERS.fullmatch(name)
+        return Role.COUNTER if is_counter else Role.GAUGE, name
 
     def _role(self, name: str) -> tuple[Role, str]:
         role, family = self._declared_role(name)

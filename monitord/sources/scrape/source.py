@@ -23,7 +23,7 @@ from monitord.sources.set_aside import SetAside
 
 log = logging.getLogger(__name__)
 
-_ACCEPT = {"Accept": "text/plain;version=0.0.4,*/*;q=0.1"}
+_ACCEPT = "text/plain;version=0.0.4,*/*;q=0.1"
 
 
 class _Snapshot(NamedTuple):
@@ -51,6 +51,8 @@ class Scrape:
     def __init__(self, settings: ScrapeSettings, context: Context, client: Client) -> None:
         self.counters = SetAside(context.name, "oversized_series", "duplicate_series")
         self._settings, self._context, self._client = settings, context, client
+        # An exporter that probes something else gives up in time to report that it hangs.
+        self._headers = {"Accept": _ACCEPT, "X-Prometheus-Scrape-Timeout-Seconds": f"{context.timeout_s:g}"}
         self._stopwatch = Stopwatch(context.interval_s)
         self._forget()
 
@@ -61,7 +63,7 @@ class Scrape:
         self._last: _Snapshot | None = None
 
     async def sample(self, now: float) -> Reading:
-        async with self._client.request("GET", self._context.timeout_s, headers=_ACCEPT) as reply:
+        async with self._client.request("GET", self._context.timeout_s, headers=self._headers) as reply:
             if reply.status != 200:
                 raise SourceError(f"status {reply.status}")
             if reply.content_type in ("text/html", "application/json", "application/vnd.google.protobuf"):
