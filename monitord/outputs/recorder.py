@@ -15,7 +15,7 @@ log = logging.getLogger(__name__)
 
 _MOST_WAITING_VALUES = 4_000_000
 _ROW_OVERHEAD_VALUES = 100
-_REST = 4  # times as long as the last write took: under churn, every write is a rewrite
+_REST = 4  # times as long as the last write took: a write may be a rewrite of the whole file
 _CLOSING_S = 10.0
 
 

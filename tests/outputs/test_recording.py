@@ -2,14 +2,17 @@ import csv
 import math
 
 import numpy as np
+import psutil
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from monitord.core.errors import UserError
+from monitord.outputs import recording as module
 from monitord.outputs.cells import from_cell
 from monitord.outputs.recording import Recording
 from monitord.series import Reading
+from tests.offline.samples import read
 
 KEYS = st.sampled_from(["a.x", "a.y", 'a.z{p="1,2",q="\\""}', "=a.b", "a.é"])
 SAMPLES = st.dictionaries(KEYS, st.floats(allow_infinity=False))
@@ -75,3 +78,31 @@ def test_another_file_is_left_alone(tmp_path, text):
     with pytest.raises(UserError, match="not a recording"):
         Recording(tmp_path / "r.csv", 1000)
     assert (tmp_path / "r.csv").read_text() == text
+
+
+def test_a_series_joining_at_each_tick_writes_a_few_times_the_file(tmp_path):
+    recording, rng = Recording(tmp_path / "r.csv", 10**8), np.random.default_rng(0)
+    ticks = {t: {f'a.x{{pod="{n}"}}': rng.random() for n in range(t + 1)} for t in range(400)}
+    before = psutil.Process().io_counters().write_chars
+    for time, samples in ticks.items():
+        recording.append([row(time, samples)])
+    written = psutil.Process().io_counters().write_chars - before
+    assert written < 5 * (tmp_path / "r.csv").stat().st_size
+    assert table(tmp_path / "r.csv") == ticks
+    replayed = read(tmp_path / "r.csv")
+    assert dict(zip(replayed.keys, replayed.values[-1], strict=True)) == ticks[399]
+    assert not replayed.table.notes
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_spare_columns_outlast_restarts_long_names_and_the_cap(tmp_path, monkeypatch, seed):
+    monkeypatch.setattr(module, "_SMALL_BYTES", 0)
+    path, rng, keys, ticks = tmp_path / "r.csv", np.random.default_rng(seed), [], {}
+    for time in range(300):
+        if time % 70 == 0:
+            recording = Recording(path, 30_000)
+        keys = keys[-8:] + [f'a.x{{p="{time},{n}{"é" * rng.integers(30)}"}}' for n in range(rng.integers(3))]
+        ticks[time] = {key: rng.random() for key in keys}
+        recording.append([row(time, ticks[time])])
+        kept = table(path)
+        assert kept == dict(list(ticks.items())[-len(kept) :]) and path.stat().st_size <= 30_000
