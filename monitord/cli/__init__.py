@@ -8,6 +8,7 @@ import sys
 
 from monitord.cli import launch
 from monitord.core.errors import UserError
+from monitord.outputs.terminal import escape_unencodable_output
 
 _BLAS_THREADS = ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 
@@ -16,6 +17,7 @@ def main() -> None:
     # Waking a thread pool costs far more than the small products that we ask of it.
     for name in _BLAS_THREADS:
         os.environ.setdefault(name, "1")
+    escape_unencodable_output()
     try:
         if launch.HANDOVER in os.environ:
             launch.resume()

@@ -1,5 +1,7 @@
 """Plain text for a terminal or a pipe, and a progress bar for a terminal only."""
 
+import json
+import re
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -53,9 +55,11 @@ def counted(count: int, noun: str) -> str:
 
 
 def as_json(result: object) -> str:
+    """In ASCII, so that it is the same JSON under every locale."""
     import msgspec
 
-    return msgspec.json.format(msgspec.json.encode(result).decode())
+    text = msgspec.json.format(msgspec.json.encode(result).decode())
+    return re.sub(r"[^\x00-\x7f]+", lambda match: json.dumps(match[0])[1:-1], text)
 
 
 def show(result: str, beside: Path | None) -> None:

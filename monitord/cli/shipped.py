@@ -1,6 +1,7 @@
 """`print`: the files that come with monitord."""
 
 import json
+import sys
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -52,7 +53,7 @@ def print_file(
     """Print an example config, the systemd unit, Prometheus's or Grafana's files, or the JSON Schema."""
     text = _text(name)
     if output is None:
-        print(text, end="")
+        sys.stdout.buffer.write(text.encode())  # a file is UTF-8, whatever the locale
         return
     try:
         with output.open("x", encoding="utf-8") as file:

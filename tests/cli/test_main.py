@@ -1,10 +1,13 @@
 """The command line as a real process."""
 
+import json
 import os
 import pty
+import re
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -86,3 +89,16 @@ def test_a_terminal_gets_a_progress_bar(tmp_path):
     assert b"Replaying" in os.read(screen, 4096)
     os.close(screen)
     os.close(terminal)
+
+
+@pytest.mark.parametrize("encoding", ["latin-1", "ascii"])
+def test_output_is_whole_in_any_encoding(tmp_path, encoding):
+    columns, name = service(), "é延迟🔥"
+    path = write_csv(tmp_path / "in.csv", {"time": columns["timestamp"], name: columns["latency"]})
+    locale = {"env": os.environ | {"PYTHONIOENCODING": encoding}, "encoding": encoding, "check": True}
+    assert re.search(r"\\u5ef6.* expected [\d.]+-[\d.]+", run("replay", path, **locale).stdout)
+    assert "holdout" in run("tune", "--help", errors="replace", **locale).stdout
+    printed = run("print", "dashboard", **locale | {"encoding": "utf-8"}).stdout
+    assert printed == (Path(__file__).parents[2] / "config/grafana/dashboard.json").read_text("utf-8")
+    [alert] = json.loads(run("replay", path, "--json", **locale).stdout)["alerts"]
+    assert alert["causes"][0]["series"] == name

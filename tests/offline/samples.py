@@ -70,7 +70,7 @@ class Ran:
 
 def monitord(*words):
     """Run the command line in this process."""
-    out, err = io.StringIO(), io.StringIO()
+    out, err = (io.TextIOWrapper(io.BytesIO(), "utf-8", write_through=True) for _ in range(2))
     with (
         mock.patch("sys.argv", ["monitord", *map(str, words)]),
         contextlib.redirect_stdout(out),
@@ -79,5 +79,5 @@ def monitord(*words):
         try:
             main()
         except SystemExit as stop:
-            return Ran(stop.code or 0, out.getvalue(), err.getvalue())
+            return Ran(stop.code or 0, out.buffer.getvalue().decode(), err.buffer.getvalue().decode())
     raise AssertionError("the command line always exits")
