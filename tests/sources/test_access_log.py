@@ -2,9 +2,12 @@ import asyncio
 import json
 import math
 import os
+import re
 import shutil
 import threading
+import time
 import urllib.error
+from pathlib import Path
 
 import numpy as np
 import psutil
@@ -15,9 +18,9 @@ from hypothesis import strategies as st
 from monitord.sources.access_log import follower, source
 from monitord.sources.access_log.formats import Format
 from monitord.sources.access_log.settings import AccessLogSettings, Fields
-from monitord.sources.base import SourceError
+from monitord.sources.base import PartialSample, SourceError
 from tests import servers
-from tests.sources.sampling import opened
+from tests.sources.sampling import as_dict, opened
 
 nan = math.nan
 COMMON = '203.0.113.9 - - [02/Jan/2027:14:00:00 +0000] "GET /a?b=1 HTTP/1.1" 200 512'
@@ -52,6 +55,26 @@ def totals(web):
 
 
 JSON = {"format": "json"}
+ENVOY, TRAEFIK, CADDY, HAPROXY = ({"format": name} for name in ("envoy", "traefik", "caddy", "haproxy"))
+
+
+def envoy(outcome="200 -"):
+    return f'[2027-01-02T14:00:00.310Z] "GET /a HTTP/1.1" {outcome} 7 512 250 249 "-" "curl" "id" "shop" "-"'
+
+
+def traefik(outcome="200 512", agent="-"):
+    return COMMON.replace("200 512", outcome) + f' "-" "{agent}" 333 "web@file" "http://10.0.0.4:80" 250ms'
+
+
+def caddy(logger="http.log.access.log0", **fields):
+    head = {"level": "info", "ts": 1798898400.5, "logger": logger, "msg": "handled request"}
+    return json.dumps(head | {"duration": 0.25} | fields, separators=(",", ":"))
+
+
+def haproxy(rest='web app/a 10/0/30/69/250 200 512 - - ---- 1/1/1/1/0 0/0 "GET / HTTP/1.1"'):
+    return f"Jan  2 14:00:00 lb haproxy[7]: 10.0.1.2:33317 [02/Jan/2027:14:00:00.655] {rest}"
+
+
 FORMS = {
     "common": (COMMON, {}, nan),
     "combined": (COMBINED, {}, nan),
@@ -84,6 +107,26 @@ FORMS = {
         JSON | {"fields": Fields("http.code", "http.body.bytes", "event.duration"), "latency_unit": "ns"},
         0.25,
     ),
+    "no space before the name": (f'{COMBINED} "-"rt=0.250 uct="0.001"', {}, 0.25),
+    "no space after the agent": (f"{COMBINED}rt=0.250", {}, 0.25),
+    "padded": (f"{COMBINED} 0.250 ".replace(" ", "   "), {}, 0.25),
+    "padded with a unit": (f"{COMBINED} 250 ".replace(" ", " \t"), {"latency_unit": "ms"}, 0.25),
+    "named among commas": (f"{COMBINED} urt=0.249, rt=0.250, a=1", {}, 0.25),
+    "named with a unit": (f"{COMBINED} duration=250 7", {"latency_unit": "ms"}, 0.25),
+    "upstream times first": (f"{COMBINED} 0.001 0.020 200 0.250", {}, 0.25),
+    "quoted upstream time first": (f'{COMBINED} "0.001" "0.250"', {}, 0.25),
+    "only another name's time": (f'{COMBINED} uct="0.001" uht=0.002', {}, nan),
+    "a number that is not last": (f'{COMBINED} 443 "shop"', {"latency_unit": "us"}, nan),
+    "traefik's counter": (traefik(), {"latency_unit": "ms"}, nan),
+    "traefik": (traefik(), TRAEFIK, 0.25),
+    "traefik, which escapes nothing": (traefik(agent='a "b" 9ms \\') + "\r", TRAEFIK, 0.25),
+    "envoy": (envoy(), ENVOY, 0.25),
+    "envoy in a container": (f"2027-01-02T14:00:01.5Z stdout F {envoy()}", ENVOY, 0.25),
+    "envoy, which escapes nothing": (envoy().replace("/a", '/a"b\\'), ENVOY, 0.25),
+    "istio": (envoy('200 - via_upstream - "-"'), ENVOY, 0.25),
+    "caddy by name": (caddy(status=200, size=512), CADDY, 0.25),
+    "haproxy by name": (haproxy(), HAPROXY, 0.25),
+    "haproxy with logasap": (haproxy().replace("250 200 512", "+250 200 +512"), HAPROXY, 0.25),
     "haproxy": (
         '10.0.1.2:33317 [02/Jan/2027:14:00:00.655] in web/a 10/0/30/69/250 200 512 - - ---- "GET / HTTP/1.1"',
         {"pattern": r"/(?P<latency>\d+) (?P<status>\d{3}) (?P<bytes>\d+) ", "latency_unit": "ms"},
@@ -105,11 +148,118 @@ def test_the_forms_that_servers_write_are_read(text, keys, latency_s):
     )
 )
 def test_no_junk_takes_the_next_line_with_it(pieces):
-    for keys, good in [({}, line()), (JSON, '{"status":200,"request_time":0.1}\n')]:
+    for text, keys, latency_s in FORMS.values():
         statuses, _, latencies = Format(AccessLogSettings(path=None, **keys)).parse(
-            b"".join(pieces) + b"\n" + good.encode()
+            b"".join(pieces) + f"\n{text}\n".encode()
         )
-        assert (statuses[-1], latencies[-1]) == (200, 0.1)
+        np.testing.assert_allclose([statuses[-1], latencies[-1]], [200, latency_s])
+
+
+@given(st.permutations(["0.001", "0.020", "0.249", "0.250", "200", "-", '"shop"', "10.0.0.4:80"]), st.data())
+def test_the_request_time_is_found_in_any_order_and_spacing(fields, data):
+    text = COMBINED + "".join(data.draw(st.text(" \t", min_size=1, max_size=3)) + field for field in fields)
+    assert Format(AccessLogSettings(path=None)).parse(f"{text}\n".encode())[2].tolist() == [0.25]
+
+
+@pytest.mark.parametrize("time_field", ["0.250", '"0.250"'])
+def test_a_long_line_with_an_open_quote_is_read_quickly(time_field):
+    block, started = f"{COMBINED} {time_field} ".encode() + b'"\\' * 30_000 + b"\n", time.process_time()
+    assert Format(AccessLogSettings(path=None)).parse(block)[2].tolist() == [0.25]
+    assert time.process_time() - started < 1
+
+
+def test_a_header_that_looks_like_a_time_is_no_latency(web, path):
+    for forwarded_for in (["-", "9.999"], ["9.999"], ["-"], ["9.999"] * 5):
+        append(path, "".join(f'{COMBINED} "{value}"\n' for value in forwarded_for))
+        assert "latency_p99_seconds" not in web.values()
+
+
+def test_a_quoted_time_that_is_added_to_the_format_is_taken_up(web, path):
+    for text in (COMBINED, *[f'{COMBINED} "0.250"'] * 2):
+        append(path, f"{text}\n" * 100)
+        values = web.values()
+    assert values["latency_p50_seconds"] == 0.25
+
+
+# One good request, one that the proxy itself failed, one whose client left first, and lines of no request.
+PROXY_LOGS = {
+    "envoy": [envoy(), envoy("503 UF,URX"), envoy("0 DC")],
+    "traefik": [traefik(), traefik("502 11"), traefik("- -")],
+    "caddy": [
+        *(caddy(status=status, size=0) for status in (200, 502, 0)),
+        caddy("http.log.error.log0", status=502),
+        caddy("tls"),
+    ],
+    "haproxy": [
+        haproxy(),
+        haproxy("web app/<NOSRV> 0/-1/-1/-1/0 503 217 - - SC-- 1/1/0/0/0 0/0"),
+        haproxy("web app/a 0/0/0/-1/90 -1 0 - - CD-- 1/1/0/0/0 0/0"),
+        haproxy("web/1: SSL handshake failure"),
+        haproxy("db db/a 0/0/5007 212 -- 0/0/0/0/3 0/0"),
+        "Jan  2 14:00:00 lb haproxy[7]: Server app/a is DOWN, reason: Layer4 connection problem",
+    ],
+}
+
+
+@pytest.mark.parametrize("name", PROXY_LOGS)
+def test_a_proxys_own_errors_count_once_and_its_notices_not_at_all(path, clock, name):
+    with opened(AccessLogSettings(path=path, format=name), clock) as web:
+        web.reading()
+        for _ in range(5):
+            append(path, "\n".join([*PROXY_LOGS[name], ""]) * 10)
+            values = web.values()
+            assert (values["requests_per_second"], values["error_ratio"]) == (3, 1 / 3)
+        assert web.source.counters == {"unreadable_lines": 0}
+
+
+@pytest.mark.parametrize("name", ["envoy", "caddy", "haproxy"])
+def test_a_proxys_log_is_not_taken_for_the_combined_format_and_the_error_names_its_own(web, path, name):
+    append(path, PROXY_LOGS[name][0] + "\n")
+    with pytest.raises(SourceError, match=f"set `format: {name}`"):
+        web.reading()
+
+
+def test_traefiks_log_read_as_combined_names_the_format_that_has_its_latency(web, path, caplog):
+    caplog.set_level("INFO")
+    append(path, traefik() + "\n")
+    assert totals(web) == (1, 512) and "set `format: traefik`" in caplog.text
+
+
+def test_a_log_of_nothing_but_notices_is_an_error(path, clock):
+    with opened(AccessLogSettings(path=path, **HAPROXY), clock) as web:
+        web.reading()
+        append(path, PROXY_LOGS["haproxy"][4] + "\n")
+        assert totals(web) == (0, 0)
+        append(path, (PROXY_LOGS["haproxy"][4] + "\n") * 100)
+        with pytest.raises(SourceError, match="option httplog"):
+            web.reading()
+
+
+def test_a_pattern_passes_over_the_lines_that_it_matches_without_a_status(path, clock):
+    with opened(AccessLogSettings(path=path, pattern=r"^api (?P<status>\d+)|^static"), clock) as web:
+        web.reading()
+        append(path, "api 200\nstatic 200\njunk\n")
+        assert totals(web) == (1, 0) and web.source.counters == {"unreadable_lines": 1}
+
+
+@pytest.mark.parametrize(("name", "log"), [("caddy", "access.log"), ("haproxy", "output.log")])
+def test_a_real_proxy_with_a_slow_backend_and_then_none(clock, name, log):
+    port = servers.free_port()
+    with getattr(servers, name)(f"127.0.0.1:{port}") as proxy:
+        path = proxy.directory / log
+        servers.wait_for(path.exists)
+        with opened(AccessLogSettings(path=path, format=name), clock) as web:
+            web.reading()
+            with servers.web_service(port=port, delay_s=0.1):
+                for _ in range(3):
+                    servers.get(proxy.url)
+            with pytest.raises(urllib.error.HTTPError):
+                servers.get(proxy.url)
+            servers.wait_for(lambda: len(re.findall(r'"size":|"GET / ', path.read_text())) == 4)
+            values = web.values()
+            assert (values["requests_per_second"], values["error_ratio"]) == (0.4, 0.25)
+            assert 0.09 < values["latency_p50_seconds"] < 30 and values["bytes_per_second"] > 0
+            assert web.source.counters == {"unreadable_lines": 0}
 
 
 def test_a_busy_interval_and_an_idle_one(web, path):
@@ -217,6 +367,77 @@ def test_unreadable_lines_are_counted_and_a_wrong_format_is_an_error_until_it_en
     assert totals(web) == (1, 1)
 
 
+def is_up(web):
+    try:
+        return bool(web.reading())
+    except SourceError:
+        return False
+
+
+@pytest.mark.parametrize(("lines", "share"), [(1000, 0.02), (100, 0.5), (10, 0.1), (1, 0.3)])
+def test_a_steady_share_of_unreadable_lines_is_an_error_until_it_ends(web, path, lines, share):
+    rng, ups = np.random.default_rng(0), []
+    for bad_share in [0] + [share] * 80 + [0] * (10 + 200 // lines):
+        append(path, "".join("junk\n" if bad else line() for bad in rng.random(lines) < bad_share))
+        ups.append(is_up(web))
+    assert not any(ups[40:81]) and ups[-1]
+
+
+def test_the_readable_share_is_still_used(web, path):
+    for _ in range(2):
+        append(path, (line() * 3 + "junk\n") * 10)
+        web.reading()
+    append(path, (line() * 3 + "junk\n") * 10)
+    with pytest.raises(PartialSample, match=r"25% of the recent lines .* are unreadable") as raised:
+        web.reading()
+    assert as_dict(raised.value.reading)["s.requests_per_second"] == 3
+
+
+def test_stray_lines_and_one_burst_are_no_error(web, path):
+    for junk in [1] * 12 + [300, 300] + [1] * 12:
+        append(path, "junk\n" * junk + line() * 500)
+        assert totals(web)[0] == 500
+
+
+def test_a_deleted_log_is_an_error_until_its_successor_has_a_line(web, path):
+    path.unlink()
+    for _ in range(2):
+        with pytest.raises(SourceError, match="was deleted"):
+            web.reading()
+        path.touch()
+    append(path, line(1))
+    assert totals(web) == (1, 1)
+
+
+def test_a_server_that_writes_on_to_a_deleted_log_is_an_error(web, path):
+    with path.open("a", buffering=1) as server:
+        path.unlink()
+        path.touch()
+        server.write(line(1))
+        assert totals(web) == (1, 1)  # the line may be from just before a rotation
+        server.write(line(1))
+        assert [is_up(web) for _ in range(3)] == [False] * 3
+    append(path, line(2))
+    assert totals(web) == (1, 2)
+
+
+def test_rotation_with_compression_is_no_error_on_an_idle_server(web, path):
+    path.unlink()
+    path.touch()
+    assert [totals(web) for _ in range(3)] == [(0, 0)] * 3
+
+
+def test_a_deleted_log_does_not_hold_its_disk_space_for_ever(web, path, monkeypatch):
+    def is_held():
+        return any(str(path) in os.path.realpath(link) for link in Path("/proc/self/fd").iterdir())
+
+    path.unlink()
+    assert not is_up(web) and is_held()
+    monkeypatch.setattr(follower, "HOLD_DELETED_S", 0)
+    assert not is_up(web) and not is_held()
+    assert not is_up(web)
+
+
 def test_a_format_that_never_matched_is_an_error_at_the_first_line(web, path):
     append(path, "junk\n")
     with pytest.raises(SourceError, match="unreadable"):
@@ -319,6 +540,8 @@ def test_real_nginx_through_both_kinds_of_rotation(clock, log_format, keys):
         ({"pattern": "("}, "regular expression"),
         ({"pattern": "(?P<code>x)"}, "status"),
         ({"fields": Fields()}, "format: json"),
+        ({"pattern": "(?P<status>x)"} | ENVOY, "not both"),
+        ({"latency_unit": "s"} | ENVOY, "leave out latency_unit"),
     ],
 )
 def test_bad_settings_are_refused(keys, words):

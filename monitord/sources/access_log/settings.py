@@ -30,7 +30,7 @@ class Fields(Settings, frozen=True):
 
 class AccessLogSettings(SourceSettings, tag="access_log", frozen=True, kw_only=True):
     path: Path
-    format: Literal["combined", "json"] = "combined"
+    format: Literal["combined", "json", "envoy", "traefik", "caddy", "haproxy"] = "combined"
     fields: Fields | None = None
     pattern: str | None = None  # for any other format, with the groups `status`, `bytes` and `latency`
     latency_unit: Literal["s", "ms", "us", "ns"] | None = None
@@ -39,10 +39,12 @@ class AccessLogSettings(SourceSettings, tag="access_log", frozen=True, kw_only=T
     def __post_init__(self) -> None:
         if self.fields and self.format != "json":
             raise ValueError("fields needs `format: json`")
+        if self.latency_unit and self.format not in ("combined", "json"):
+            raise ValueError(f"`format: {self.format}` has its own unit; leave out latency_unit")
         if self.pattern is None:
             return
-        if self.format == "json":
-            raise ValueError("give a pattern or `format: json`, not both")
+        if self.format != "combined":
+            raise ValueError(f"give a pattern or `format: {self.format}`, not both")
         try:
             groups = set(re.compile(self.pattern.encode()).groupindex)
         except (re.error, RecursionError, OverflowError) as error:

@@ -14,11 +14,13 @@ from queue import SimpleQueue
 import numpy as np
 
 from monitord.core.arrays import Floats
+from monitord.core.units import quantity
 from monitord.series import Reading
 from monitord.sources.access_log.follower import Batch, Follower
 from monitord.sources.access_log.formats import Format
+from monitord.sources.access_log.readability import Readability
 from monitord.sources.access_log.settings import AccessLogSettings
-from monitord.sources.base import Context, SourceError
+from monitord.sources.base import Context, PartialSample, SourceError
 from monitord.sources.rates import Stopwatch
 from monitord.sources.readings import Readings
 from monitord.sources.set_aside import SetAside
@@ -26,7 +28,6 @@ from monitord.sources.set_aside import SetAside
 log = logging.getLogger(__name__)
 
 MAX_BYTES_PER_SAMPLE = 2**30
-UNREADABLE_RUN = 10  # so many lines in a row mean another format, not a stray line
 
 
 class _Reader:
@@ -79,17 +80,28 @@ class AccessLog:
         self._stopwatch = Stopwatch(context.interval_s)
         self._readings = Readings(context.name)
         self._tally = _Tally()
-        self._unreadable_run = 0
-        self._has_requests = self._has_sizes = self._has_latency = self._behind = False
+        self._readability = Readability()
+        self._advice = self._format.advice
+        self._has_sizes = self._has_latency = self._behind = False
 
     async def sample(self, now: float) -> Reading:
         last = await self._catch_up()
         elapsed_s, tally, self._tally = self._stopwatch.lap(), self._tally, _Tally()
+        path, unreadable_share = self._settings.path, self._readability.end_sample()
         # These hold through idle intervals too: zero throughput would be a guess.
-        if last.lacks_line_feeds:
-            raise SourceError(f"the lines of {self._settings.path} end in CR alone; they need LF or CRLF")
-        if self._unreadable_run >= (UNREADABLE_RUN if self._has_requests else 1):
-            raise SourceError(f"the lines of {self._settings.path} are unreadable; {self._format.advice}")
+        if last.fault:
+            raise SourceError(last.fault)
+        if self._readability.is_unreadable:
+            raise SourceError(f"the lines of {path} are unreadable; {self._advice}")
+        reading = self._summarise(tally, elapsed_s)
+        if unreadable_share:
+            share = quantity(unreadable_share, "ratio")
+            raise PartialSample(
+                f"{share} of the recent lines of {path} are unreadable; {self._advice}", reading
+            )
+        return reading
+
+    def _summarise(self, tally: _Tally, elapsed_s: float) -> Reading:
         values = {
             "requests_per_second": tally.requests / elapsed_s,
             "error_ratio": tally.errors / (tally.requests or math.nan),
@@ -119,20 +131,15 @@ class AccessLog:
 
     def _count(self, lines: bytes) -> None:
         statuses, sizes, latencies_s = self._format.parse(lines)
-        unreadable = lines.count(b"\n") - len(statuses)
-        if unreadable > 0:
-            unreadable -= sum(not line.strip() for line in lines.split(b"\n")[:-1])
-            self.counters.count("unreadable_lines", max(unreadable, 0))
+        is_first = not self._readability.has_requests
+        self._count_others(lines, len(statuses))
         if not len(statuses):
-            self._unreadable_run += unreadable
             return
         # Status 101 is logged when a WebSocket closes, with its whole life as the request time.
         latencies_s = latencies_s[~np.isnan(latencies_s) & (statuses != 101)]
-        if not self._has_requests and not len(latencies_s):
-            log.info(
-                "%s: no request time in the log so far; whole numbers need latency_unit", self._context.name
-            )
-        self._unreadable_run, self._has_requests = 0, True
+        if is_first and not len(latencies_s):
+            advice = self._format.suggestion(lines) or "whole numbers need latency_unit"
+            log.info("%s: no request time in the log so far; %s", self._context.name, advice)
         self._has_sizes |= not np.isnan(sizes).all()
         self._has_latency |= len(latencies_s) > 0
         tally = self._tally
@@ -141,3 +148,14 @@ class AccessLog:
         tally.client_errors += int(np.count_nonzero(statuses // 100 == 4))
         tally.size_bytes += float(np.nansum(sizes))
         tally.latencies_s.append(latencies_s)
+
+    def _count_others(self, lines: bytes, requests: int) -> None:
+        unreadable = notices = 0
+        if (others := lines.count(b"\n") - requests) > 0:
+            notices = self._format.count_notices(lines)
+            blank = sum(not line.strip() for line in lines.split(b"\n")[:-1])
+            unreadable = max(others - notices - blank, 0)
+        if unreadable > requests:
+            self._advice = self._format.suggestion(lines) or self._format.advice
+        self.counters.count("unreadable_lines", unreadable)
+        self._readability.count(requests, unreadable, notices)
