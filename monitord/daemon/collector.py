@@ -129,6 +129,11 @@ class Collector:
                 readings[name], runner.reading = runner.reading, None
         return readings
 
+    def probe_failures(self) -> dict[str, str]:
+        """Why each probe last failed, by the key of its `success`."""
+        probes = (getattr(runner.source, "failures", {}) for runner in self.runners.values())
+        return {key: reason for failures in probes for key, reason in failures.items()}
+
     def samples(self) -> Iterator[Sample]:
         for runner in self.runners.values():
             yield from runner.samples()

@@ -7,6 +7,7 @@ from monitord.alerting.events import Transition
 from monitord.alerting.states import State
 from monitord.config.model import Config
 from monitord.daemon.keeper import Keeper
+from monitord.daemon.probe_failures import ProbeFailures
 from monitord.engine.engine import Engine
 from monitord.engine.view import View
 from monitord.outputs.exposition import Exposition
@@ -24,6 +25,7 @@ class Live:
         self.config, self._engine, self.keeper = config, engine, keeper
         self.listeners: list[Listener] = [log_transitions]  # told after every tick, command and reload
         self.reload_error: str | None = None  # why the latest reload was refused
+        self.probe_failures = ProbeFailures()
         self.reporters: list[Reporter] = []
         self.settled = asyncio.Event()  # clear while a tick waits for samples, whose timing work would spoil
         self.settled.set()
@@ -45,12 +47,13 @@ class Live:
         self._view, self._pieces, self._bodies = None, None, {}
         if any(change.incident or change.old == State.LEARNING for change in transitions):
             self.keeper.save_soon()
+        transitions = self.probe_failures.explain_transitions(transitions)
         for listener in self.listeners:
             listener(transitions)
 
     def view(self) -> View:
         if self._view is None:
-            self._view = self._engine.view()
+            self._view = self.probe_failures.explain_view(self._engine.view())
         return self._view
 
     async def metrics(self, gzip: bool) -> bytes:

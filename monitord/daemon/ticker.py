@@ -53,6 +53,7 @@ class Ticker:
             readings = await self._collector.collect(tick, now)
         finally:
             live.settled.set()
+        live.probe_failures.latest |= self._collector.probe_failures()
         engine = live.engine
         transitions = engine.tick(now, readings)
         if self._recorder:

@@ -34,7 +34,10 @@ class Context(NamedTuple):
 
 
 class Source(Protocol):
-    """One that sets some input aside also has `counters`, a `SetAside`, which is exported."""
+    """One that sets some input aside also has `counters`, a `SetAside`, which is exported.
+
+    A probe also has `failures`, as `Outcomes` keeps them, which its alerts quote.
+    """
 
     async def sample(self, now: float) -> Reading:
         """One value per series, at the Unix time `now`. Rates use the source's own monotonic clock."""

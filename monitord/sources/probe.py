@@ -18,6 +18,7 @@ class Outcomes:
     """Turns a probe's outcomes into readings, and logs each change in why it fails."""
 
     def __init__(self, name: str, target: str) -> None:
+        self.failures: dict[str, str] = {}  # the latest reason, by the key of `success`
         self._name, self._target = name, target
         self._readings = Readings(name)
         self._missing = dict.fromkeys(PROBE_TRAITS, math.nan)
@@ -33,5 +34,5 @@ class Outcomes:
     def failed(self, reason: str) -> Reading:
         if reason != self._reason:
             log.warning("%s: the probe of %s failed: %s", self._name, self._target, reason)
-        self._reason = reason
+        self._reason = self.failures[f"{self._name}.success"] = reason
         return self._readings.of(self._missing | {"success": 0.0})

@@ -40,6 +40,7 @@ class TcpProbe:
         self._host, self._port = settings.host_and_port()
         self._timeout_s = context.timeout_s
         self._outcomes = Outcomes(context.name, settings.address)
+        self.failures = self._outcomes.failures
 
     async def sample(self, now: float) -> Reading:
         import asyncio  # here, so that loading the settings stays quick

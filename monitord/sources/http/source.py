@@ -17,6 +17,7 @@ class HttpProbe:
         self._settings, self._client = settings, client
         self._timeout_s = context.timeout_s
         self._outcomes = Outcomes(context.name, settings.origin())
+        self.failures = self._outcomes.failures
 
     async def sample(self, now: float) -> Reading:
         try:
