@@ -18,7 +18,7 @@ sources:
   # web: {type: access_log, path: /var/log/nginx/access.log}
   # app: {type: scrape, url: "http://127.0.0.1:8080/metrics", include: ["http_*"]}
 
-  ## A fleet, from Prometheus. Its last two weeks are learned at the start.
+  ## A fleet, from Prometheus. Its last three weeks are learned at the start.
   # fleet:
   #   type: prometheus
   #   url: http://127.0.0.1:9090

@@ -18,7 +18,7 @@ from monitord.config import Config, load
 from monitord.core.errors import UserError
 from monitord.daemon import control, memory
 from monitord.daemon.audience import Audience
-from monitord.daemon.backfill import Backfills
+from monitord.daemon.backfill.jobs import Backfills
 from monitord.daemon.collector import Collector, blame
 from monitord.daemon.keeper import Keeper
 from monitord.daemon.live import Live

@@ -165,14 +165,21 @@ class Engine:
                 ended += kept.watch.resolve(np.array([slot]), time, "removed", OK)
         return ended
 
-    def adopt(self, other: "Engine") -> None:
-        """Take over what another engine's monitors learned from history, but none of its alerts."""
+    def adopt(self, other: "Engine", taken: Mapping[str, set[str]]) -> None:
+        """Take over what another engine learned from history, but none of its alerts.
+
+        `taken` has, by monitor, the keys of the series and of the groups to take.
+        """
         for engine in (self, other):
             engine._close()
         record, _, arrays = other.snapshot()
-        self._intake.track([key for key in record.keys if key], self._pace.elapsed_s)
-        for name in record.monitors.keys() & self._monitors.keys():
-            self._monitors[name].restore(record.monitors[name], arrays[name], alerts=False)
+        for name, keys in taken.items():
+            saved = record.monitors[name]
+            saved.keys = [key if key in keys else None for key in saved.keys]
+            saved.group_keys = [key if key in keys else None for key in saved.group_keys]
+            self._intake.track([key for key in saved.keys if key], self._pace.elapsed_s)
+            parts = arrays[name] if keys.intersection(saved.group_keys) else arrays[name]._replace(groups={})
+            self._monitors[name].restore(saved, parts, alerts=False)
 
     def _close(self) -> None:
         if self._pace.block_rows:

@@ -1,25 +1,51 @@
 """The past of a config's sources, as a table: `--from 14d`."""
 
 import asyncio
+import logging
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import AsyncIterator, Collection, Iterator
 from contextlib import AsyncExitStack, contextmanager
 
 import numpy as np
 
 from monitord.config.checks import sources_matching
 from monitord.config.model import Config
+from monitord.core.arrays import Floats
 from monitord.core.errors import UserError
 from monitord.core.settings import Duration
 from monitord.offline.plan import Plan
 from monitord.offline.tables.reader import begin
 from monitord.offline.tables.table import Chunk, Table, listed, unlabelled
-from monitord.sources.base import Context, Historical, SourceError, SourceSettings
+from monitord.series import Reading
+from monitord.sources.base import Context, SourceError, SourceSettings
+from monitord.sources.history import LONGEST_WAIT_S, Historical, Retrieval
+from monitord.sources.prometheus.api import Busy
 from monitord.sources.prometheus.settings import PrometheusSettings
 
+log = logging.getLogger(__name__)
+
+_RETRIES = 5  # The waits add up to half a minute.
 _MOST_ROWS = 50_000
 _STEPS_S = (1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600)
+
+
+class _Retrieval(Retrieval):
+    """Somebody is waiting, so a wrong address or query ends it at once, and an outage soon."""
+
+    def __init__(self, source: str, queries: Collection[str]) -> None:
+        super().__init__(queries, _RETRIES)
+        self.source = source
+
+    async def wait(self, query: str, error: SourceError, wait_s: float) -> None:
+        if wait_s >= LONGEST_WAIT_S or not (self.answered or isinstance(error, Busy)):
+            self.leave_out(query, error)
+        wait = Duration(round(wait_s, 1))
+        log.warning("source %s: query %s: %s; going on in %s", self.source, query, error, wait)
+        await asyncio.sleep(wait_s)
+
+    def leave_out(self, query: str, error: SourceError) -> None:
+        raise UserError(f"source {self.source}: query {query}: {error}")
 
 
 @contextmanager
@@ -49,7 +75,9 @@ def open_history(config: Config, span_s: float, step_s: float | None) -> Iterato
             streams = []
             for name, settings in sources.items():
                 source = runner.run(_open(stack, settings, Context(name, step_s, settings.timeout or 60)))
-                streams.append(_pulled(runner, name, source, start, end, step_s))
+                retrieval = _Retrieval(name, settings.queries)
+                chunks = source.history(start, end, step_s, retrieval)
+                streams.append(_pulled(runner, chunks, retrieval, table))
             yield begin(table, _followed(_merged(streams, table), table, start, end)), plan
         finally:
             runner.run(stack.aclose())
@@ -62,20 +90,17 @@ async def _open(stack: AsyncExitStack, settings: SourceSettings, context: Contex
 
 
 def _pulled(
-    runner: asyncio.Runner, name: str, source: Historical, start: float, end: float, step_s: float
+    runner: asyncio.Runner, chunks: AsyncIterator[tuple[Floats, Reading]], retrieval: _Retrieval, table: Table
 ) -> Iterator[Chunk]:
-    chunks = source.history(start, end, step_s)
-
     async def pull() -> Chunk | None:
         async for times, reading in chunks:
             return unlabelled(times, *reading)
         return None
 
-    try:
-        while chunk := runner.run(pull()):
-            yield chunk
-    except SourceError as error:
-        raise UserError(f"source {name}: {error}") from None
+    while chunk := runner.run(pull()):
+        yield chunk
+    for query, skipped in retrieval.skipped.items():
+        table.note(f"source {retrieval.source}: query {query}: {skipped.describe()}")
 
 
 def _merged(streams: list[Iterator[Chunk]], table: Table) -> Iterator[Chunk]:

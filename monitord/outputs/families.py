@@ -43,7 +43,7 @@ HELP = {
     "monitord_snapshot_size_bytes": "The size of the latest snapshot.",
     "monitord_snapshot_set_aside": "1 if the state file could not be read at the start, and was kept aside.",
     "monitord_backfill_progress_ratio": "How much of the source's history has been learned.",
-    "monitord_backfill_failures_total": "Attempts at the source's history that failed.",
+    "monitord_backfill_failures_total": "Failures after which a query's history had to wait.",
     "monitord_record_last_successful": "0 if the latest write to the --record file failed.",
     "monitord_record_dropped_rows_total": "Rows that could not be recorded.",
     "monitord_alertmanager_up": "0 if the latest push to this Alertmanager failed.",

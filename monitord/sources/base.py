@@ -3,11 +3,10 @@
 A source's settings import nothing heavy, since `check` and `replay` load them: `open` imports the rest.
 """
 
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import Sequence
 from contextlib import AbstractAsyncContextManager
-from typing import NamedTuple, Protocol, runtime_checkable
+from typing import NamedTuple, Protocol
 
-from monitord.core.arrays import Floats
 from monitord.core.settings import Duration, Settings
 from monitord.series import Reading, Shard, Traits
 
@@ -41,17 +40,6 @@ class Source(Protocol):
 
     async def sample(self, now: float) -> Reading:
         """One value per series, at the Unix time `now`. Rates use the source's own monotonic clock."""
-
-
-@runtime_checkable
-class Historical(Protocol):
-    """A source that knows its past."""
-
-    def history(self, start: float, end: float, step_s: float) -> AsyncIterator[tuple[Floats, Reading]]:
-        """Chunks of (times, `values[row, series]`) at start, start + step_s, ... up to `end`, in time order.
-
-        The keys may differ from chunk to chunk. It may run while `sample` does, and raises `SourceError`.
-        """
 
 
 class SourceSettings(Settings, frozen=True, kw_only=True, tag_field="type"):

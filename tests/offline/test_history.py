@@ -1,9 +1,11 @@
 import json
+import re
 import time
 
 import numpy as np
 import pytest
 
+from tests.gateway import gateway, refusal
 from tests.offline.samples import monitord, read_scores, service
 from tests.servers import free_port, get, prometheus
 
@@ -88,6 +90,25 @@ def test_a_bad_query_or_no_data_writes_nothing(past, tmp_path):
         path = config(tmp_path, past[0].url, query)
         ran = monitord("replay", "--config", path, "--from", span, "--output", tmp_path / "out.csv")
         assert ran.code == 2 and message in ran.err and not (tmp_path / "out.csv").exists()
+
+
+def test_replay_outlasts_throttling_a_length_limit_and_refused_steps(past, tmp_path):
+    server, times = past
+
+    def fault(asked):
+        if len(flaky.ranges) in (0, 5):
+            return refusal(429, "slow down", Retry_After="2")
+        if asked.end - asked.start > 6 * 3600:
+            return refusal(400, "err-mimir-max-total-query-length")
+        if asked.query == "latency" and asked.start <= times[902] and asked.end >= times[900]:
+            return refusal(422, "found duplicate series")
+        return None
+
+    with gateway(server, fault) as flaky:
+        ran = monitord("replay", "--config", config(tmp_path, flaky.url), "--from", "2d", "--json")
+    assert [alert["group"] for alert in json.loads(ran.out)["alerts"]] == ['{instance="a"}'] * 2
+    assert re.search(r"query latency: skipped 3 steps between .* status 422: found duplicate series", ran.err)
+    assert all(flaky.ranges[at + 1].at - flaky.ranges[at].at >= 2 for at in (0, 5))
 
 
 def test_a_server_that_is_down_is_named(tmp_path):

@@ -6,6 +6,7 @@ import time
 
 from monitord.series import Shard
 from monitord.sources.base import Context
+from monitord.sources.history import Retrieval
 
 
 class Clock:
@@ -30,9 +31,24 @@ def as_dict(reading):
     return dict(zip(reading.keys, reading.values.tolist(), strict=True))
 
 
+class Patient(Retrieval):
+    """It notes each wait, and takes no time over it."""
+
+    def __init__(self, queries):
+        super().__init__(queries, retries=9)
+        self.waits, self.left_out = [], {}
+
+    async def wait(self, query, error, wait_s):
+        self.waits.append(wait_s)
+        assert len(self.waits) < 1000, error
+
+    def leave_out(self, query, error):
+        self.left_out[query] = str(error)
+
+
 class Driver:
-    def __init__(self, runner, source, clock):
-        self.run, self.source, self._clock = runner.run, source, clock
+    def __init__(self, runner, source, clock, settings):
+        self.run, self.source, self._clock, self._settings = runner.run, source, clock, settings
 
     def reading(self, now=None):
         """With a clock, samples are ten seconds apart."""
@@ -44,11 +60,12 @@ class Driver:
         """By key, without the source's name."""
         return {key.removeprefix("s."): value for key, value in as_dict(self.reading(now)).items()}
 
-    def history(self, start, end, step_s, into=None):
-        chunks = [] if into is None else into
+    def history(self, start, end, step_s):
+        """The chunks. `retrieval` then tells what failed."""
+        chunks, self.retrieval = [], Patient(self._settings.metrics())
 
         async def collect():
-            async for chunk in self.source.history(start, end, step_s):
+            async for chunk in self.source.history(start, end, step_s, self.retrieval):
                 chunks.append(chunk)
 
         self.run(collect())
@@ -63,6 +80,6 @@ def opened(settings, clock=None, timeout_s=30, shard=(0, 1)):
             stack.enter_async_context(settings.open(Context("s", 10, timeout_s, Shard(*shard))))
         )
         try:
-            yield Driver(runner, source, clock)
+            yield Driver(runner, source, clock, settings)
         finally:
             runner.run(stack.aclose())

@@ -23,7 +23,7 @@ class PrometheusSettings(Endpoint, tag="prometheus", frozen=True, kw_only=True):
     queries: dict[str, str]
     flavour: Literal["prometheus", "thanos", "mimir", "victoriametrics"] = "prometheus"
     tenant: str | int | None = None
-    backfill: Duration = Duration(14 * 86400)
+    backfill: Duration = Duration(21 * 86400)
     max_series: Count = MAX_SERIES
 
     def __post_init__(self) -> None:
@@ -37,7 +37,7 @@ class PrometheusSettings(Endpoint, tag="prometheus", frozen=True, kw_only=True):
                 raise ValueError(f"the query {name} is empty")
         if len({bool(_SHARD.search(promql)) for promql in self.queries.values()}) > 1:
             raise ValueError("either every query of a source uses $shard or none does; make two sources")
-        if "/api/v1/" in urlsplit(self.url).path + "/":
+        if re.search(r"/api/v1(/\w+)?/*$", urlsplit(self.url).path):  # Kubernetes's proxy has it further in.
             raise ValueError("url is the server's own, without /api/v1")
         if self.tenant is not None:
             if self.flavour == "prometheus":
@@ -54,6 +54,16 @@ class PrometheusSettings(Endpoint, tag="prometheus", frozen=True, kw_only=True):
         if self.flavour == "mimir" and not urlsplit(self.url).path.strip("/"):
             return "/prometheus/api/v1"
         return "/api/v1"
+
+    def parameters(self, route: str) -> dict[str, str]:
+        """What only this flavour is sent, since some servers refuse a parameter that they do not know."""
+        if self.flavour == "thanos":
+            ranged = {"max_source_resolution": "auto"}
+            return {"partial_response": "false"} | (ranged if route == "query_range" else {})
+        if self.flavour == "victoriametrics":
+            ranged = {"nocache": "1"}  # Otherwise it moves the times to suit its cache.
+            return {"deny_partial_response": "1"} | (ranged if route == "query_range" else {})
+        return {}
 
     def tenant_headers(self) -> dict[str, str]:
         header = _TENANT_HEADERS.get(self.flavour)
