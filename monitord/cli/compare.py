@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Annotated
 
 from monitord.cli.inputs import Inputs, Json, option, takes_inputs
-from monitord.cli.printing import aligned, as_json, progress_bar
+from monitord.cli.printing import aligned, as_json, progress_bar, verdict_cells
 
 if TYPE_CHECKING:
     from monitord.offline.compare import Entry
@@ -21,9 +21,9 @@ def compare(
 
     names = list(dict.fromkeys(detector or DETECTORS))
     entries: list[Entry] = []
-    with inputs.open() as (table, plan), progress_bar("Comparing") as advance:
+    with inputs.open() as (table, plan, periods), progress_bar("Comparing") as advance:
         plans = {name: plan.with_detector(name) for name in names}
-        for entry in comparing.compare(table.hold(table.chunks), plans, table.labelled):
+        for entry in comparing.compare(table.hold(table.chunks), plans, table.labelled, periods):
             entries.append(entry)
             advance(len(entries) / len(names))
     entries.sort(key=lambda entry: (bool(entry.refusal), -entry.measures.f1 if entry.measures else 0))
@@ -45,11 +45,4 @@ def _row(entry: "Entry") -> list[str]:
         f"{entry.scored_rows:,}",
         f"{entry.cpu_s_per_row * 1e6:,.0f} µs",
     ]
-    if m := entry.measures:
-        row += [
-            f"{m.caught} of {len(m.outcomes)}",
-            f"{m.false_pages}",
-            f"{m.false_pages_per_week:.1f}",
-            f"{m.f1:.2f}",
-        ]
-    return row
+    return row + (verdict_cells(entry.measures) if entry.measures else [])

@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import re
 import signal
 import sys
 from collections.abc import Callable, Iterator
@@ -18,6 +19,7 @@ from monitord.core.errors import UserError
 from monitord.outputs.terminal import printable
 
 if TYPE_CHECKING:
+    from monitord.offline.periods import Period
     from monitord.offline.plan import Plan
     from monitord.offline.tables.table import ReadOptions, Table
 
@@ -52,8 +54,15 @@ class Inputs:
         option("DURATION", "Instead of FILE, read this much of Prometheus's history, like 14d.", "--from"),
     ] = None
     step: Annotated[str | None, option("DURATION", "With --from, the time between rows.")] = None
-    labels: Annotated[Path | None, option("FILE", "The known incidents, as lines of start,end times.")] = None
+    labels: Annotated[
+        Path | None,
+        option("FILE", "The known incidents, with the columns start,end and optionally monitor,group."),
+    ] = None
     time_column: Annotated[str | None, option("NAME", "The column that holds the time.")] = None
+    series_columns: Annotated[
+        str | None,
+        option("NAMES", "The columns that say which series a row is of, like host,metric; '' for none."),
+    ] = None
     time_format: Annotated[
         str | None,
         option("FORMAT", "day-first, month-first, seconds, milliseconds, serial, or a strptime pattern."),
@@ -62,33 +71,47 @@ class Inputs:
         None
     )
     decimal: Annotated[Decimal | None, typer.Option(help="The decimal mark.", show_default=False)] = None
-    encoding: Annotated[str | None, option("NAME", "The text encoding. [default: utf-8]")] = None
+    encoding: Annotated[str | None, option("NAME", "The text encoding. [default: UTF-8 or UTF-16]")] = None
 
     def read_options(self, needs_time: bool = True) -> "ReadOptions":
         from monitord.offline.tables.table import ReadOptions
 
-        encoding = self.encoding or "utf-8-sig"
+        naming = (
+            None
+            if self.series_columns is None
+            else re.findall(r"[^,\s](?:[^,]*[^,\s])?", self.series_columns)
+        )
         return ReadOptions(
-            self.time_column, self.time_format, self.time_zone, self.decimal, encoding, needs_time
+            self.time_column,
+            self.time_format,
+            self.time_zone,
+            self.decimal,
+            self.encoding,
+            naming,
+            needs_time,
         )
 
     def paths(self) -> list[Path | None]:
         return [self.file, self.config, self.labels]
 
     @contextmanager
-    def open(self) -> Iterator[tuple["Table", "Plan"]]:
-        """The table's notes are printed at the end."""
+    def open(self) -> Iterator[tuple["Table", "Plan", "list[Period] | None"]]:
+        """With the incidents of `--labels`. The table's notes are printed at the end."""
         from monitord.offline.periods import label_by_periods, read_periods
 
         if (self.file is None) == (self.since is None):
             raise UserError("give either a FILE (- is standard input), or --config FILE with --from 14d")
         if self.step and not self.since:
             raise UserError("--step goes with --from")
-        periods = read_periods(self.labels, self.read_options()) if self.labels else None
         with self._open_file(self.file) if self.file else self._open_history() as (table, plan):
-            if periods is not None:
+            periods = None
+            if self.labels:
+                periods = read_periods(self.labels, self.read_options(), plan.settings.monitors)
                 table.chunks, table.labelled = label_by_periods(table.chunks, periods, table), True
-            yield table, plan
+            grouped = any(monitor.by for monitor in plan.settings.monitors.values())
+            if table.labelled and grouped and not any(period.scope.group for period in periods or ()):
+                table.note("an alert of any group counts as a catch; name each incident's group in --labels")
+            yield table, plan, periods
         print_notes(table)
 
     @contextmanager

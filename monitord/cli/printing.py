@@ -7,8 +7,12 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from monitord.outputs.terminal import printable
+
+if TYPE_CHECKING:
+    from monitord.offline.measures import Measures
 
 
 def aligned(header: Sequence[str], rows: Sequence[Sequence[str]], right: Sequence[int] = ()) -> str:
@@ -52,6 +56,16 @@ def span(seconds: float) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def verdict_cells(measures: "Measures") -> list[str]:
+    """Under Caught, False pages, A week and Incident F1."""
+    weekly = measures.false_pages_per_week
+    pages = ["-", "-"] if weekly is None else [f"{measures.false_pages}", f"{weekly:.1f}"]
+    caught = f"{measures.caught} of {len(measures.outcomes)}"
+    if already := measures.counted("already firing"):
+        caught += f", {already} already firing"
+    return [caught, *pages, f"{measures.f1:.2f}" if measures.outcomes else "-"]
 
 
 def as_json(result: object) -> str:

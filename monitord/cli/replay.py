@@ -31,12 +31,14 @@ def replay(
     from monitord.offline.files import refuse_overlap, replacing
     from monitord.offline.measures import Tally
     from monitord.offline.scores import ScoreWriter
+    from monitord.offline.units import with_units_by_series
 
     refuse_overlap(inputs.paths(), [output, report])
     with ExitStack() as stack:
-        table, plan = stack.enter_context(inputs.open())
+        table, plan, periods = stack.enter_context(inputs.open())
         plan = plan.with_detector(detector) if detector else plan
         plan.check_installed()
+        plan = with_units_by_series(plan, table)
         tally = Tally()
         observers: list[Observer] = [tally] if table.labelled else []
         if output:
@@ -58,9 +60,10 @@ def replay(
             table.note(f"a series is judged after {needed:,} samples; export a longer time or a finer step")
         if result.unordered_rows:
             table.note(
-                f"time goes back at {counted(result.unordered_rows, 'row')}; rows are judged in file order"
+                f"time goes back at {counted(result.unordered_rows, 'row')}; rows are judged in file order. "
+                "If they are of several series, add --series-columns"
             )
-        measures = tally.measures() if table.labelled else None
+        measures = tally.measures(result, periods) if table.labelled else None
         if report:
             page.write(drawing.render(table, result, measures))
     text = as_json(_figures(result, measures)) if json else _summary(result, measures)
@@ -74,7 +77,7 @@ def _figures(result: "Replayed", measures: "Measures | None") -> dict[str, objec
         "anomalous_rows": result.anomalous_rows,
         "alerts": result.incidents,
         "measures": measures and measures.figures(),
-        "labelled_incidents": measures and [outcome._asdict() for outcome in measures.outcomes],
+        "labelled_incidents": measures and [outcome.figures() for outcome in measures.outcomes],
     }
 
 
@@ -112,23 +115,26 @@ def _alerts(incidents: list["Incident"], last_time: float) -> str:
 
 
 def _labelled(measures: "Measures") -> list[str]:
-    total, pages = len(measures.outcomes), counted(measures.false_pages, "false page")
-    pages += f" ({measures.false_pages_per_week:.1f} a week)"
+    total, weekly = len(measures.outcomes), measures.false_pages_per_week
+    if weekly is None:
+        pages = "no normal row to count false pages on"
+    else:
+        pages = f"{counted(measures.false_pages, 'false page')} ({weekly:.1f} a week)"
     if not total:
-        return [f"No row is labelled as an incident: {pages}."]
+        return ["No row is labelled." if weekly is None else f"No row is labelled as an incident: {pages}."]
+    scoped = any(any(outcome.scope) for outcome in measures.outcomes)
     rows = [
-        [moment(outcome.start), span(outcome.end - outcome.start)]
-        + (
-            ["missed"]
-            if outcome.delay_s is None
-            else ["caught", span(outcome.delay_s), f"{outcome.covered:.0%}"]
-        )
-        for outcome in measures.outcomes[:_MOST_LISTED]
+        [moment(o.start), span(o.end - o.start), *["".join(o.scope) or "any"] * scoped, o.result]
+        + (["", ""] if o.delay_s is None else [span(o.delay_s), f"{o.covered:.0%}"])
+        for o in measures.outcomes[:_MOST_LISTED]
     ]
     if total > len(rows):
         rows.append([f"and {total - len(rows):,} later; --json lists them all"])
+    header = ["Labelled (UTC)", "Lasted", *["Monitor"] * scoped, "Result", "Delay", "Covered"]
+    already = measures.counted("already firing")
     return [
-        aligned(["Labelled (UTC)", "Lasted", "Result", "Delay", "Covered"], rows, right=[1, 3, 4]),
+        aligned(header, rows, right=[1, 3 + scoped, 4 + scoped]),
         f"Caught {measures.caught} of {counted(total, 'labelled incident')}, "
-        f"missed {total - measures.caught}, with {pages}. Incident F1 {measures.f1:.2f}.",
+        + (f"was already firing for {already}, " if already else "")
+        + f"missed {measures.counted('missed')}, with {pages}. Incident F1 {measures.f1:.2f}.",
     ]

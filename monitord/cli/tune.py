@@ -10,11 +10,10 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from monitord.cli.inputs import Inputs, Json, option, print_notes, takes_inputs
-from monitord.cli.printing import aligned, as_json, counted, moment, progress_bar, show
+from monitord.cli.printing import aligned, as_json, counted, moment, progress_bar, show, verdict_cells
 from monitord.core.errors import UserError
 
 if TYPE_CHECKING:
-    from monitord.offline.measures import Measures
     from monitord.offline.textbook import Fitted
     from monitord.offline.threshold import Tuned
 
@@ -119,32 +118,21 @@ def _scale(inputs: Inputs, holdout: float, write: Path | None) -> "Tuned":
 
     if not 0 < holdout < 1:
         raise UserError("--holdout is a share between 0 and 1, like 0.3")
-    with inputs.open() as (table, plan), progress_bar("Tuning") as advance:
+    with inputs.open() as (table, plan, periods), progress_bar("Tuning") as advance:
         if not table.labelled:
             raise table.error("it has no label column; add one, or list the incidents with --labels FILE")
         plan.check_installed()
-        tuned = tune_threshold(table.hold(table.chunks), plan, holdout, advance)
+        tuned = tune_threshold(table.hold(table.chunks), plan, periods, holdout, advance)
     if write:
         write_scaled(scaled(plan.settings, tuned.best.scale), inputs.config, write)
     return tuned
 
 
 def _scale_summary(tuned: "Tuned") -> str:
-    def row(stretch: str, scale: float, m: "Measures") -> list[str]:
-        caught, weekly = f"{m.caught} of {len(m.outcomes)}", f"{m.false_pages_per_week:.1f}"
-        return [
-            stretch,
-            f"× {scale:g}",
-            caught,
-            f"{m.false_pages}",
-            weekly,
-            f"{m.f1:.2f}" if m.outcomes else "-",
-        ]
-
     before, best = tuned.before, tuned.best
     trials = [before] if best is before else [before, best]
-    rows = [row("earlier, tuned on", trial.scale, trial.earlier) for trial in trials]
-    rows += [row("later, held out", trial.scale, trial.later) for trial in trials]
+    rows = [["earlier, tuned on", f"× {t.scale:g}", *verdict_cells(t.earlier)] for t in trials]
+    rows += [["later, held out", f"× {t.scale:g}", *verdict_cells(t.later)] for t in trials]
     if best is before:
         advice = "Keep the threshold: no other did better on the earlier stretch."
     else:

@@ -2,11 +2,12 @@
 
 import os
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from monitord.core.errors import UserError
 from monitord.offline.measures import Measures, Tally
+from monitord.offline.periods import Period
 from monitord.offline.plan import Plan
 from monitord.offline.replay import replay
 from monitord.offline.tables.table import Chunk
@@ -32,7 +33,9 @@ class Entry(NamedTuple):
         }
 
 
-def compare(chunks: list[Chunk], plans: Mapping[str, Plan], labelled: bool) -> Iterator[Entry]:
+def compare(
+    chunks: list[Chunk], plans: Mapping[str, Plan], labelled: bool, periods: Sequence[Period] | None
+) -> Iterator[Entry]:
     for name, plan in plans.items():
         tally = Tally()
         try:
@@ -48,7 +51,7 @@ def compare(chunks: list[Chunk], plans: Mapping[str, Plan], labelled: bool) -> I
                 len(result.incidents),
                 result.scored_rows,
                 cost_s,
-                tally.measures() if labelled else None,
+                tally.measures(result, periods) if labelled else None,
             )
 
 

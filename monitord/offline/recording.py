@@ -50,6 +50,7 @@ class Recording:
         self.grouped = False
         self._monitors = monitors
         self._standing: list[Line] = []
+        self._departed: dict[str, Trace] = {}  # of standing series that expired, which the tape forgets
         self._whole = True
         self._peaks: dict[int, float] = {}
         self._firing: dict[int, Incident] = {}
@@ -75,15 +76,26 @@ class Recording:
         values[:, self._columns < 0] = np.nan
         self.tape.record(monitor, times, score, values)
 
+    def overview(self, key: str) -> Trace:
+        """A standing series from the first row on, even if it expired on the way."""
+        latest, earlier = self.tape.trace(Line("series", key)), self._departed.get(key)
+        if earlier is None or not len(earlier.end):
+            return latest
+        return earlier.then(latest.after(earlier.end[-1])).fitted(_BUCKETS)
+
     def _locate(self, monitor: MonitorView, keys: list[str], verdicts: Verdicts) -> None:
         roll, column = monitor.roll, {key: at for at, key in enumerate(keys)}
         self._roll, self._keys = roll, keys
         self._columns = np.array([column.get(key, -1) for key in roll.keys], np.intp)
         self._groups = np.flatnonzero([key is not None for key in verdicts.group_keys])
-        self.series, self.grouped = len(roll.keys), bool(monitor.settings.by)
-        room = max(_STANDING_LINES // self._monitors, _FEWEST_LINES)
-        self.units = dict(islice(zip(roll.keys, roll.units, strict=True), room))
-        self._standing = [Line("series", key) for key in self.units]
+        room, present = max(_STANDING_LINES // self._monitors, _FEWEST_LINES), set(roll.keys)
+        for key in (line.key for line in self._standing if line.kind == "series"):
+            if key not in present and (key in self._departed or len(self._departed) < room):
+                self._departed[key] = self.overview(key)
+        standing = dict(islice(zip(roll.keys, roll.units, strict=True), room))
+        self.units = {key: self.units[key] for key in self._departed} | standing
+        self.series, self.grouped = len(present.union(self._departed)), bool(monitor.settings.by)
+        self._standing = [Line("series", key) for key in standing]
         self._standing += [Line("score", key) for key in roll.group_keys[: room // 4]]
         size = len(roll.keys) + len(roll.group_keys)
         self._whole = len(self._standing) == size

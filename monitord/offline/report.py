@@ -19,7 +19,7 @@ from monitord.offline.tables.table import Chunk, Table
 from monitord.outputs.charts import html
 from monitord.outputs.charts.chart import Span, Window, span_of
 from monitord.outputs.charts.panels import Panel, Plot, around, story
-from monitord.outputs.charts.trace import WORST, Line
+from monitord.outputs.charts.trace import WORST
 
 _MOST_LISTED = 200
 _MOST_OVERVIEWS = 12
@@ -42,7 +42,7 @@ class Alert(NamedTuple):
 
 class Miss(NamedTuple):
     anchor: str
-    start: float
+    outcome: Outcome
     monitor: str
     group: str
     panels: list[Panel]
@@ -85,11 +85,10 @@ class Report(Observer):
         )
         alerts = self._alerts(result.incidents, window, measures)
         misses = self._misses(outcomes[:_MOST_LISTED], window)
-        anchors = {miss.start: miss.anchor for miss in misses}
-        drawn = [(a.incident.id, span_of(a.incident, window.until)) for a in alerts if a.panels]
+        anchors = {miss.outcome: miss.anchor for miss in misses}
         for outcome in outcomes[:_MOST_LISTED]:
-            if catchers := [number for number, span in drawn if _heard(span, outcome)]:
-                anchors[outcome.start] = f"alert-{catchers[0]}"
+            if catchers := [a.incident.id for a in alerts if a.panels and _heard(a.incident, outcome)]:
+                anchors[outcome] = f"alert-{catchers[0]}"
         loudness = Counter(incident.monitor for incident in result.incidents)
         loudest = sorted(self._recordings, key=lambda name: -loudness[name])[:_MOST_OVERVIEWS]
         return html.render(
@@ -101,7 +100,7 @@ class Report(Observer):
             measures=measures,
             monitors=len(self._recordings),
             overviews=[self._overview(name, result.incidents, window) for name in loudest],
-            labelled=[(outcome, anchors.get(outcome.start)) for outcome in outcomes[:_MOST_LISTED]],
+            labelled=[(outcome, anchors.get(outcome)) for outcome in outcomes[:_MOST_LISTED]],
             alerts=alerts,
             misses=misses,
         )
@@ -126,9 +125,7 @@ class Report(Observer):
             Panel("worst" if recording.grouped else "score", "", Plot(recording.tape.trace(WORST), window))
         ]
         for key in sorted(units, key=lambda key: -blame[key])[:_OVERVIEW_SERIES]:
-            panels.append(
-                Panel("series", key, Plot(recording.tape.trace(Line("series", key)), window, units[key]))
-            )
+            panels.append(Panel("series", key, Plot(recording.overview(key), window, units[key])))
         return Overview(name, recording.series, panels)
 
     def _alerts(self, incidents: list[Incident], whole: Window, measures: Measures | None) -> list[Alert]:
@@ -141,7 +138,7 @@ class Report(Observer):
                 window = _close_up(span, whole)._replace(firing=[span_of(i, whole.until) for i in own])
                 causes = incident.causes[:_CAUSES_DRAWN]
                 panels = story(incident.group, causes, window, partial(tape.trace, clip=incident.id))
-            alerts.append(Alert(incident, _verdict(span, measures.outcomes) if measures else "", panels))
+            alerts.append(Alert(incident, _verdict(incident, measures.outcomes) if measures else "", panels))
         return sorted(alerts, key=lambda alert: alert.incident.id)
 
     def _misses(self, outcomes: list[Outcome], whole: Window) -> list[Miss]:
@@ -153,15 +150,16 @@ class Report(Observer):
                 for name, recording in self._recordings.items()
                 for clip, sighting in recording.sightings.items()
                 if outcome.start <= sighting.time <= outcome.end
+                and outcome.scope.covers(name, sighting.group)
             ]
-            if seen and not outcome.caught and len(misses) < MOST_CLOSE_UPS:
+            if seen and outcome.result == "missed" and len(misses) < MOST_CLOSE_UPS:
                 _, name, clip = max(seen)
                 tape, sighting = self._recordings[name].tape, self._recordings[name].sightings[clip]
                 window = _close_up(Span(outcome.start, outcome.end), whole)
                 panels = story(sighting.group, sighting.suspects, window, partial(tape.trace, clip=clip))
                 for panel in panels:
                     panel.reading = None
-                misses.append(Miss(f"miss-{len(misses) + 1}", outcome.start, name, sighting.group, panels))
+                misses.append(Miss(f"miss-{len(misses) + 1}", outcome, name, sighting.group, panels))
         return misses
 
 
@@ -170,12 +168,18 @@ def _close_up(span: Span, whole: Window) -> Window:
     return whole._replace(since=max(since, whole.since), until=min(until, whole.until))
 
 
-def _heard(span: Span, outcome: Outcome) -> bool:
-    return outcome.caught and span.start <= outcome.end + SLACK_S and span.end >= outcome.start
+def _overlaps(alert: Incident, outcome: Outcome, before_s: float, after_s: float) -> bool:
+    ended_at = math.inf if alert.ended_at is None else alert.ended_at
+    in_time = alert.started_at <= outcome.end + after_s and ended_at > outcome.start - before_s
+    return in_time and outcome.scope.covers(alert.monitor, alert.group)
 
 
-def _verdict(span: Span, outcomes: list[Outcome]) -> str:
-    if any(_heard(span, outcome) for outcome in outcomes):
+def _heard(alert: Incident, outcome: Outcome) -> bool:
+    is_new = alert.started_at >= outcome.start - SLACK_S
+    return is_new == outcome.caught and _overlaps(alert, outcome, 0, SLACK_S)
+
+
+def _verdict(alert: Incident, outcomes: list[Outcome]) -> str:
+    if any(outcome.caught and _heard(alert, outcome) for outcome in outcomes):
         return "hit"
-    near = any(span.start <= o.end + SETTLE_S and span.end >= o.start - SLACK_S for o in outcomes)
-    return "near a label" if near else "no label"
+    return "near a label" if any(_overlaps(alert, o, SLACK_S, SETTLE_S) for o in outcomes) else "no label"

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from monitord.offline.tables import text
-from tests.offline.samples import START, monitord, read_scores, service, write_csv
+from tests.offline.samples import START, fleet, monitord, read_scores, service, write_csv
 
 
 @pytest.fixture
@@ -158,3 +158,59 @@ def test_a_short_file_is_told_how_many_rows_it_takes(tmp_path):
     (tmp_path / "c.yaml").write_text("monitors: {m: {warmup_samples: 40}}")
     ran = monitord("replay", write_csv(tmp_path / "in.csv", service(20, ())), "-c", tmp_path / "c.yaml")
     assert "judged after 40 samples" in ran.err
+
+
+def test_an_incident_needs_the_alert_of_its_own_group(tmp_path):
+    words = fleet(tmp_path)
+    out = monitord("replay", *words, "--report", tmp_path / "r.html").out
+    assert "Caught 2 of 4 labelled incidents, missed 2, with 2 false pages" in out
+    assert 'fleet{host="b"}  missed' in out and (tmp_path / "r.html").read_text().count(">hit<") == 2 * 2
+    [row] = json.loads(monitord("compare", *words, "--detector", "adaptive", "--json").out)
+    present = json.loads(monitord("tune", *words, "--json").out)["trials"][0]
+    assert row["caught"] == present["earlier"]["caught"] + present["later"]["caught"] == 2
+    (tmp_path / "known.csv").write_text(f"{START},{START + 60}")
+    assert "an alert of any group counts as a catch" in monitord("replay", *words).err
+
+
+def test_an_incident_under_an_older_alert_is_not_caught(tmp_path):
+    columns = service(faults=[(400, 480)])
+    columns["label"][410:440] = 0
+    out = monitord("replay", write_csv(tmp_path / "in.csv", columns)).out
+    assert "Caught 1 of 2 labelled incidents, was already firing for 1, missed 0" in out
+
+
+def test_an_empty_label_column_gives_no_false_page_rate(tmp_path):
+    path = write_csv(tmp_path / "in.csv", service() | {"label": [np.nan] * 600})
+    out = monitord("replay", path, "--report", tmp_path / "r.html").out
+    assert out.endswith("No row is labelled.\n") and "False pages" not in (tmp_path / "r.html").read_text()
+
+
+def test_one_row_dated_2099_changes_no_measure(tmp_path):
+    columns = service(3000, [(first, first + 10) for first in range(400, 3000, 400)])
+    clean = json.loads(monitord("replay", write_csv(tmp_path / "in.csv", columns), "--json").out)
+    columns["timestamp"][395] = 4070908800
+    ran = monitord("replay", write_csv(tmp_path / "in.csv", columns), "--json")
+    assert json.loads(ran.out)["measures"] == clean["measures"] and clean["measures"]["incidents"] == 7
+    assert "a row dated 2099-01-01T00:00:00" in ran.err
+
+
+def test_columns_of_one_name_keep_their_own_units(tmp_path):
+    columns = service()
+    cells = {
+        'api{stat="p99"}': [f"{ms:.0f} ms" for ms in columns["latency"]],
+        'api{stat="count"}': columns["latency"] * 100,
+        'api{stat="errors"}': [f"{share / 10:.2f}%" for share in columns["latency"]],
+    }
+    path = write_csv(tmp_path / "in.csv", {"time": columns["timestamp"]} | cells)
+    causes = json.loads(monitord("replay", path, "--json").out)["alerts"][0]["causes"]
+    assert {c["series"]: c["unit"] for c in causes} == dict(zip(cells, ["seconds", "", "ratio"], strict=True))
+
+
+def test_a_fault_in_one_series_of_a_long_table_fires_once(tmp_path):
+    a, b = service(step_s=5), service(faults=(), step_s=5)
+    columns = {"Series": ["a"] * 600 + ["b"] * 600, "Time": np.r_[a["timestamp"], b["timestamp"] + 2]}
+    path = write_csv(tmp_path / "in.csv", columns | {"Value": np.r_[a["latency"], b["requests"]]})
+    for option in ([], ["--series-columns", " series,"]):
+        [alert] = json.loads(monitord("replay", path, "--json", *option).out)["alerts"]
+        assert alert["causes"][0]["series"] == 'Value{series="a"}'
+        assert 0 <= alert["started_at"] - a["timestamp"][400] <= 30

@@ -81,3 +81,14 @@ def monitord(*words):
         except SystemExit as stop:
             return Ran(stop.code or 0, out.buffer.getvalue().decode(), err.buffer.getvalue().decode())
     raise AssertionError("the command line always exits")
+
+
+def fleet(folder):
+    """Arguments for two hosts and four listed incidents of `b`, of which two are really faults of `a`."""
+    faults = [(first, first + 20) for first in (600, 1200, 1800, 2400)]
+    a, b = service(3000, faults[1::2], seed=1), service(3000, faults[::2], seed=2)
+    columns = {"time": a["timestamp"], 'x{host="a"}': a["latency"], 'x{host="b"}': b["latency"]}
+    (folder / "c.yaml").write_text("monitors: {fleet: {by: [host]}}")
+    lines = "".join(f"{START + 60 * first},{START + 60 * end},fleet,host=b\n" for first, end in faults)
+    (folder / "known.csv").write_text(f"start,end,monitor,group\n{lines}")
+    return write_csv(folder / "in.csv", columns), "-c", folder / "c.yaml", "--labels", folder / "known.csv"

@@ -76,3 +76,12 @@ def test_the_report_never_overwrites_its_input(tmp_path):
     path = write_csv(tmp_path / "in.csv", service())
     before = path.read_text()
     assert monitord("replay", path, "--report", path).code == 2 and path.read_text() == before
+
+
+def test_the_overview_keeps_a_series_that_went_away(tmp_path):
+    columns = service(2000, [(400, 410)], step_s=300)
+    columns["latency"][800:1200], columns["requests"][1400:] = np.nan, np.nan
+    overview = report(tmp_path, columns).partition("Labelled incidents")[0]
+    latency, requests = re.findall(r"<figure.*?</figure>", overview, re.S)[1:]
+    assert "latency" in latency and 'class="outside"' in latency
+    assert "requests" in requests and 'class="line"' in requests

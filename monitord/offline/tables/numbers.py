@@ -10,31 +10,23 @@ from monitord.offline.tables.table import quoted
 
 _MISSING = {"", "-", "--", "–", "—", "?", "na", "n/a", "nan", "null", "none", "nil", "undefined", "no data"}
 _SPREADSHEET_ERROR = re.compile(r"#[A-Z/0]+[!?]?|Err:\d+")
-_INFINITE = ("inf", "infinity", "∞")
+_INFINITE = re.compile(r"[-+]?(inf|infinity|∞)", re.IGNORECASE)
 _IPV4 = re.compile(r"(?:(?:1?\d?\d|2[0-5]\d)\.){3}(?:1?\d?\d|2[0-5]\d)")
-_SPACER = r"[ '\u2019]"
-_SPACERS = re.compile(_SPACER)
+_SPACERS = re.compile(r"[ '\u2019]")
 _QUANTITY = re.compile(
-    rf"([-+−]?)[$€£]?((?:\d|[.,]\d)(?:[\d.,]|{_SPACER}(?=\d{{3}})){{0,400}})([eE][-+]?\d+)?"
+    rf"([-+−]?)[$€£]?((?:\d|[.,]\d)(?:[\d.,]|{_SPACERS.pattern}(?=\d{{3}})){{0,400}})([eE][-+]?\d+)?"
     r"\s*([^\d\s:.,+-][^\d:]{0,15})?"
 )
 _WELL_GROUPED = {
     ".": re.compile(r"(?:[1-9]\d{0,2}(?:,\d{2,3})*,\d{3}|\d*)(?:\.\d*)?"),
     ",": re.compile(r"(?:[1-9]\d{0,2}(?:\.\d{3})+|\d*)(?:,\d*)?"),
 }
+_LABELS = dict.fromkeys(["true", "yes", "y", "t"], 1.0) | dict.fromkeys(["false", "no", "n", "f"], 0.0)
 
-_SECONDS = {
-    "ns": 1e-9,
-    "μs": 1e-6,
-    "us": 1e-6,
-    "ms": 1e-3,
-    "s": 1,
-    "sec": 1,
-    "min": 60,
-    "h": 3600,
-}
+_SECONDS = {"ns": 1e-9, "μs": 1e-6, "us": 1e-6, "ms": 1e-3, "s": 1, "sec": 1, "min": 60, "h": 3600}
 _SECONDS |= {"hour": 3600, "d": 86400, "day": 86400, "week": 604800, "year": 31536000}
-_COUNTS = {"k": 1e3, "K": 1e3, "M": 1e6, "Mil": 1e6, "G": 1e9, "Bil": 1e9, "T": 1e12, "Tri": 1e12}
+_COUNTS = {"k": 1e3, "K": 1e3, "M": 1e6, "Mil": 1e6, "G": 1e9, "Bil": 1e9, "bn": 1e9, "T": 1e12, "Tri": 1e12}
+_MONEY = {"m": "M", "b": "G", "B": "G"}  # after a currency sign, these are millions and billions
 _PREFIXES = {"": 1, "n": 1e-9, "μ": 1e-6, "m": 1e-3, "k": 1e3}
 _PREFIXES |= {letter: 1e3**power for power, letter in enumerate("KMGTPE", 1)}
 _PREFIXES |= {f"{letter}i": 1024.0**power for power, letter in enumerate("KMGTPE", 1)}
@@ -86,7 +78,7 @@ def parse_number(cell: str, mark: str) -> tuple[float, str]:
     cell = _plain(cell)
     if is_missing(cell):
         return math.nan, ""
-    if cell.lstrip("+-").lower() in _INFINITE:
+    if _INFINITE.fullmatch(cell):
         return -math.inf if cell[0] == "-" else math.inf, ""
     match = _QUANTITY.fullmatch(cell)
     if not match:
@@ -97,8 +89,16 @@ def parse_number(cell: str, mark: str) -> tuple[float, str]:
         name = "point" if mark == "." else "comma"
         raise ValueError(f"{quoted(cell)} is not a number with a decimal {name}; see --decimal")
     digits = digits.replace("," if mark == "." else ".", "").replace(",", ".")
-    size, unit = _unit(suffix)
+    size, unit = _unit(_MONEY.get(suffix, suffix) if cell[len(sign)] in "$€£" else suffix)
     return float(f"{sign.replace('−', '-')}{digits}{exponent}") * size, unit
+
+
+def parse_label(cell: str) -> float | None:
+    """1 or 0, NaN for an empty cell, and None for anything else."""
+    word = cell.strip().lower()
+    if re.fullmatch(r"[01]([.,]0*)?(e[-+]?0+)?", word):
+        return float(word[0])
+    return math.nan if is_missing(word) else _LABELS.get(word)
 
 
 def _marks_that_fit(cell: str) -> str:
@@ -113,9 +113,7 @@ def is_number(cell: str) -> bool:
 
 def is_text(cells: Sequence[str]) -> bool:
     """Whether a column with these first cells holds words, addresses, or the likes of `404 Not Found`."""
-    numbers = [
-        c for c in cells if (is_number(c) and not _IPV4.fullmatch(c)) or c.lstrip("+-").lower() in _INFINITE
-    ]
+    numbers = [c for c in cells if (is_number(c) and not _IPV4.fullmatch(c)) or _INFINITE.fullmatch(c)]
     suffixes = {match[4] for cell in numbers if (match := _QUANTITY.fullmatch(_plain(cell))) and match[4]}
     unrelated = len({_unit(suffix)[1] for suffix in suffixes}) > 1 and suffixes.isdisjoint(_UNITS)
     return 2 * len(numbers) < len(cells) or unrelated
@@ -146,7 +144,5 @@ def decimal_mark(columns: Iterable[Sequence[str]], delimiter: str) -> str | None
         return "."
     if delimiter == ";" and not beside_whole:
         return mark
-    raise ValueError(
-        f"the mark in {quoted(unproven)} may start decimals or group thousands; "
-        "add --decimal point or --decimal comma"
-    )
+    advice = "add --decimal point or --decimal comma"
+    raise ValueError(f"the mark in {quoted(unproven)} may start decimals or group thousands; {advice}")

@@ -2,17 +2,19 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import chain
+from itertools import chain, pairwise
 from pathlib import Path
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from monitord.offline.tables import sadf
 from monitord.offline.tables.delimited import read_delimited
-from monitord.offline.tables.table import Chunk, ReadOptions, Table
-from monitord.offline.tables.text import looks_like_json, open_text
+from monitord.offline.tables.table import Chunk, ReadOptions, Table, unlabelled
+from monitord.offline.tables.text import Batch, looks_like_json, open_text
 
 _ROWS_TO_TELL_ORDER = 50
+_NEIGHBOURS, _STRAY_S = 10, 3600
 
 
 @contextmanager
@@ -20,19 +22,32 @@ def open_table(path: Path, options: ReadOptions = ReadOptions()) -> Iterator[Tab
     """`-` is standard input. The table has at least one row; a fault further on is raised by `chunks`."""
     table = Table("standard input" if str(path) == "-" else str(path))
     with open_text(path, options.encoding, table) as batches:
-        first = next(batches, None)
-        if first is None:
-            raise table.error("it is empty")
+        first = next(batches, Batch(1, ""))
         batches = chain([first], batches)
         if looks_like_json(first.text):
             from monitord.offline.tables.query_range import read_query_range
 
             chunks = read_query_range(batches, table)
-        elif f"\n{sadf.HEADER}" in f"\n{first.text[:4096]}":
-            chunks = sadf.read_sadf(batches, options, table)
         else:
+            if f"\n{sadf.HEADER}" in f"\n{first.text[:4096]}":
+                batches, options = sadf.tidy(batches, table), options._replace(series_columns=sadf.DEVICES)
             chunks = read_delimited(batches, options, table)
-        yield begin(table, chunks)
+        table.chunks = _redate_strays(begin(table, chunks).chunks, table)
+        yield table
+
+
+def _redate_strays(chunks: Iterator[Chunk], table: Table) -> Iterator[Chunk]:
+    """A row dated far ahead of those around it takes their median time, or later rows would all be late."""
+    for chunk, following in pairwise(chain(chunks, [unlabelled(np.empty(0), [], np.empty(0))])):
+        times = np.append(chunk.times, following.times[:_NEIGHBOURS])
+        if (steps := np.diff(times)).min(initial=0) < -_STRAY_S:
+            around = sliding_window_view(np.pad(times, _NEIGHBOURS, "reflect"), 2 * _NEIGHBOURS + 1)
+            usual, earliest_after = np.median(around, axis=1), np.minimum.accumulate(times[::-1])[::-1]
+            ahead = times - np.maximum(usual, earliest_after) > max(_STRAY_S, 50 * np.median(np.abs(steps)))
+            for row in np.flatnonzero(ahead[: chunk.times.size]):
+                table.note(f"a row dated {np.datetime64(int(times[row]), 's')} takes its neighbours' time")
+                chunk.times[row] = usual[row]
+        yield chunk
 
 
 def number_rows(chunks: Iterator[Chunk], step_s: float, table: Table) -> Iterator[Chunk]:

@@ -1,6 +1,6 @@
 """What every input form is turned into."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -34,7 +34,8 @@ class ReadOptions(NamedTuple):
     time_format: str | None = None
     time_zone: str | None = None
     decimal: str | None = None
-    encoding: str = "utf-8-sig"
+    encoding: str | None = None
+    series_columns: Sequence[str] | None = None
     needs_time: bool = True
 
 
@@ -60,10 +61,8 @@ class Table:
 
     def check_held(self, values: int) -> None:
         if values > MAX_HELD_VALUES:
-            raise self.error(
-                f"this input has to be read whole, and holds more than {MAX_HELD_VALUES:,} values; "
-                "split it, or write it oldest first with one column per series"
-            )
+            advice = "split it, or write it oldest first with one column per series"
+            raise self.error(f"it has to be read whole, and holds over {MAX_HELD_VALUES:,} values; {advice}")
 
     def hold(self, chunks: Iterable[Chunk]) -> list[Chunk]:
         """Read `chunks` into memory, up to the limit."""
@@ -75,24 +74,35 @@ class Table:
         return held
 
     def gather(self, pieces: Iterable[Chunk]) -> Chunk:
-        """Lay pieces with their own series and times side by side: one row per distinct time, in order."""
+        """Lay pieces with their own series and times side by side. Samples in one cell are averaged."""
         held = self.hold(pieces)
         column = {key: n for n, key in enumerate(dict.fromkeys(k for piece in held for k in piece.keys))}
         times = np.unique(np.concatenate([np.empty(0), *(piece.times for piece in held)]))
+        # Series that are sampled at different moments share a row for each step of the busiest one.
+        busiest = max(held, key=lambda piece: piece.times.size).keys if held else []
+        steps = np.diff(np.unique(np.concatenate([times[:0], *(p.times for p in held if p.keys == busiest)])))
+        if (steps := np.sort(steps)).size:
+            firsts = np.unique(np.floor((times - times[0]) / steps[steps.size // 2] + 0.25), True)[1]
+            times = times[firsts] if firsts.size < 0.8 * times.size else times
         self.check_held(times.size * len(column))
-        values, labels = np.full((times.size, len(column)), np.nan), np.full(times.size, np.nan)
-        for piece in held:
-            rows = np.searchsorted(times, piece.times)
-            values[rows[:, None], [column[key] for key in piece.keys]] = piece.values
-            labels[rows] = np.fmax(labels[rows], piece.labels)
-        return Chunk(times, list(column), values, labels)
+        sums, labels = np.zeros((times.size, len(column))), np.full(times.size, np.nan)
+        counts = np.zeros(sums.shape, np.float32)
+        with np.errstate(all="ignore"):
+            for piece in held:
+                rows, present = np.searchsorted(times, piece.times, "right") - 1, ~np.isnan(piece.values)
+                places = np.array([column[key] for key in piece.keys], int)
+                cells = (rows[:, None] * len(column) + places)[present]
+                np.add.at(sums.ravel(), cells, piece.values[present])
+                np.add.at(counts.ravel(), cells, np.float32(1))
+                np.fmax.at(labels, rows, piece.labels)
+            return Chunk(times, list(column), np.divide(sums, counts, out=sums), labels)
 
 
 def unlabelled(times: Floats, keys: list[str], values: Floats) -> Chunk:
     return Chunk(times, keys, values, np.full(times.size, np.nan))
 
 
-def listed(names: list[str]) -> str:
+def listed(names: Sequence[str]) -> str:
     return ", ".join(map(quoted, names[:8])) + (f" and {len(names) - 8:,} more" if len(names) > 8 else "")
 
 

@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import json
 import os
 import zlib
 from collections.abc import Iterator
@@ -39,7 +40,7 @@ class _Counted(io.RawIOBase):
 
 
 @contextmanager
-def open_text(path: Path, encoding: str, table: Table) -> Iterator[Iterator[Batch]]:
+def open_text(path: Path, encoding: str | None, table: Table) -> Iterator[Iterator[Batch]]:
     """`-` is standard input. Sets `table.progress`."""
     try:
         # Unbuffered, since a buffered read of a slow pipe does not stop for Ctrl-C.
@@ -52,46 +53,39 @@ def open_text(path: Path, encoding: str, table: Table) -> Iterator[Iterator[Batc
         yield _batches(counted, encoding, table)
 
 
-def _batches(counted: _Counted, encoding: str, table: Table) -> Iterator[Batch]:
+def _batches(counted: _Counted, encoding: str | None, table: Table) -> Iterator[Batch]:
     line, chars = 1, 0
     try:
         buffered = io.BufferedReader(counted)
-        zipped = buffered.peek(2).startswith(_GZIP_MAGIC)
-        reader = io.TextIOWrapper(gzip.GzipFile(fileobj=buffered) if zipped else buffered, encoding)
+        stream = gzip.GzipFile(fileobj=buffered) if buffered.peek(2).startswith(_GZIP_MAGIC) else buffered
+        encoding = encoding or json.detect_encoding(stream.peek(4))  # UTF-8, or what a byte-order mark says
+        reader = io.TextIOWrapper(stream, encoding)
         while text := reader.read(BATCH_CHARS):
             # A JSON reply is one long line; its reader has a limit of its own.
             if chars == 0:
                 is_json = looks_like_json(text)
             if not is_json:
-                text += _rest_of_line(reader, line + text.count("\n"), table)
+                text += (rest := reader.readline(MAX_LINE_CHARS))
+                if len(rest) == MAX_LINE_CHARS:
+                    line += text.count("\n")
+                    raise table.error(f"the line is longer than {MAX_LINE_CHARS >> 20} MiB", line)
                 text += "" if text.endswith("\n") else "\n"
             chars += len(text)
             if chars > max(_INFLATION_FREE_CHARS, MAX_INFLATION * counted.count):
-                raise table.error(
-                    f"it unpacks to more than {MAX_INFLATION} times its size; gunzip it yourself first"
-                )
+                raise table.error(f"it unpacks to more than {MAX_INFLATION} times its size; gunzip it first")
             if "\0" in text:
                 raise UnicodeError
             yield Batch(line, text)
             line += text.count("\n")
     except UnicodeError:
-        raise table.error(
-            f"it is not {encoding.removesuffix('-sig').upper()} text; save it as CSV in UTF-8, "
-            "or name its encoding, such as --encoding utf-16 or --encoding cp1252"
-        ) from None
+        advice = "save it as CSV in UTF-8, or name its encoding, such as --encoding cp1252"
+        raise table.error(f"it is not {str(encoding).removesuffix('-sig').upper()} text; {advice}") from None
     except LookupError:
         raise table.error(f"--encoding {encoding} is not a known text encoding") from None
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise table.error(f"the gzip data is damaged or cut short ({error})") from None
     except OSError as error:
         raise table.error(f"cannot read it: {error.strerror}") from None
-
-
-def _rest_of_line(reader: io.TextIOWrapper, line: int, table: Table) -> str:
-    rest = reader.readline(MAX_LINE_CHARS)
-    if len(rest) == MAX_LINE_CHARS:
-        raise table.error(f"the line is longer than {MAX_LINE_CHARS >> 20} MiB", line)
-    return rest
 
 
 def looks_like_json(text: str) -> bool:

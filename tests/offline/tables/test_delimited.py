@@ -23,6 +23,8 @@ FORMS = {
     "clean": CLEAN,
     "gzip": gzip.compress(CLEAN.encode()),
     "byte-order mark and CRLF": "\ufeff" + CLEAN.replace("\n", "\r\n"),
+    "UTF-16 for Excel": ("\ufeff" + CLEAN.replace(",", "\t").replace("\n", "\r\n")).encode("utf-16-le"),
+    "big-endian UTF-16 in gzip": gzip.compress(f"\ufeff{CLEAN}".encode("utf-16-be"), mtime=0),
     "CR": CLEAN.replace("\n", "\r"),
     "no final newline": CLEAN.rstrip(),
     "tabs": CLEAN.replace(",", "\t"),
@@ -59,6 +61,9 @@ FORMS = {
     "full-width digits": CLEAN.replace("1.5", "\uff11\uff0e\uff15"),
     "newest first": "\n".join([HEADER, *reversed(BODY.splitlines())]),
     "repeated header": CLEAN.replace(",1\n", f",1\n\ufeff{HEADER}\n"),
+    "repeated titles": CLEAN.replace(
+        ",1\n", f",1\n\n#type,double,long,\nSecond week\n{HEADER}\n(s),ms,1/s,\n"
+    ),
 }
 
 
@@ -175,7 +180,7 @@ def test_a_time_column_can_be_optional(path, content, keys):
         ("time,x\n1,5 ms\n2,6 kB\n", "line 3.*unit of '6 kB' does not go with seconds"),
         ("time;x\n1;987\n2;1.234\n", "'1.234' may start decimals or group thousands; add --decimal"),
         ("time;x\n1;1,5\n2;2.25\n", "line 3.*not a number with a decimal comma"),
-        (CLEAN.encode("utf-16"), "not UTF-8 text.*--encoding"),
+        (CLEAN.replace("rate", "débit").encode("cp1252"), "not UTF-8 text.*--encoding"),
         (gzip.compress(CLEAN.encode(), mtime=0)[:-12], "gzip data is damaged or cut short"),
         (
             gzip.compress(b"time,x\n1,1\n" + b"1,1.000000000000000\n" * 1_000_000, mtime=0),
@@ -195,7 +200,7 @@ def test_options_settle_what_the_file_does_not(path):
     assert read(path, "time;x\n1;987\n2;1.234\n", decimal="comma").values[1] == 1234
     assert read(path, "time;x\n1;987\n2;1.234\n", decimal="point").values[1] == 1.234
     assert read(path, "x,Minute\n5,1\n6,2\n", time_column="minute").times == [1, 2]
-    assert read(path, CLEAN.encode("utf-16"), encoding="utf-16").keys == ["latency", "rate"]
+    assert read(path, "time,débit\n1,2\n".encode("cp1252"), encoding="cp1252").keys == ["débit"]
 
 
 def test_an_endless_line_is_refused(path, monkeypatch):
@@ -250,3 +255,19 @@ def test_a_damaged_file_is_read_or_refused(tmp_path_factory, content, edits):
         for chunk in table.chunks:
             assert chunk.values.shape == (chunk.times.size, len(set(chunk.keys)))
             assert np.isfinite(chunk.times).all()
+
+
+def test_a_column_called_label_may_hold_something_else(path):
+    got = read(path, f"timeStamp,elapsed,label\n{START},202,Home page\n{START + 60},195,Home page\n")
+    assert (got.keys, got.table.labelled) == (["elapsed"], False)
+    got = read(path, "Id,m1\nMessages,\nLabel,CPU\n2024/01/31 00:00:00,20\n2024/01/31 00:01:00,21\n")
+    assert (got.keys, got.times, got.table.labelled) == (["CPU"], [START, START + 60], False)
+
+
+def test_after_a_currency_sign_b_is_a_billion(path):
+    got = read(path, "time,sales,disk\n1,$900M,900B\n2,$1.2B,1.2kB\n3,-€3m,0 B\n4,£2bn,1 B\n")
+    assert got.values.T.tolist() == [[9e8, 1.2e9, -3e6, 2e9], [900, 1200, 0, 1]]
+
+
+def test_the_unit_of_a_heading_is_before_its_labels(path):
+    assert read(path, 'time,"p99_ms{job=""a""}"\n1,1.5 s\n2,20\n').values.tolist() == [[1500], [20]]

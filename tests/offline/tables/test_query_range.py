@@ -1,9 +1,12 @@
+import contextlib
 import json
+import tracemalloc
 
 import numpy as np
 import pytest
 
 from monitord.core.errors import UserError
+from monitord.offline.tables import query_range
 from tests.offline.samples import read
 
 
@@ -41,3 +44,20 @@ def test_series_with_different_times_are_joined(tmp_path):
 def test_a_refusal_names_the_cause(tmp_path, content, message):
     with pytest.raises(UserError, match=message):
         read(tmp_path / "reply.json", content)
+
+
+@pytest.mark.parametrize(
+    ("form", "item"),
+    [('{"values":[%s]}', '[%d,"1"]'), ("%s", "{}%.0s"), ('{"metric":{%s}}', '"%x":"ab"')],
+    ids=["samples", "series", "labels"],
+)
+def test_memory_stays_near_the_size_of_the_file(tmp_path, monkeypatch, form, item):
+    monkeypatch.setattr(query_range, "_MOST_OBJECTS", 100_000, raising=False)
+    result = form % ",".join(item % (n % 9 if "[" in item else n) for n in range(500_000))
+    (path := tmp_path / "reply.json").write_text(reply([]).replace("[]", f"[{result}]"))
+    tracemalloc.start()
+    with contextlib.suppress(UserError):
+        read(path)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 11 * path.stat().st_size

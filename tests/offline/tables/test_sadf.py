@@ -45,3 +45,28 @@ def test_everything_that_real_sysstat_reports(tmp_path):
     assert (iso.keys, iso.times) == (unix.keys, unix.times)
     assert 0 <= iso.values[0, iso.keys.index('%idle{cpu="all"}')] <= 100
     assert {"kbmemfree", 'rxkB/s{iface="lo"}'} < set(iso.keys) and len(iso.times) == 1
+
+
+def test_restarts_comments_interrupts_and_names_that_two_sections_share(tmp_path):
+    stamp = "2024-01-31 00:01:00 UTC"
+    got = read(
+        tmp_path / "sa",
+        f"""{SECTIONS}web;-1;{stamp};COM deploy 7
+# hostname;interval;timestamp;INTR;CPU*
+web;60;{stamp};sum;30.00;10.00;20.00
+# hostname;interval;timestamp;call/s;retrans/s
+web;60;{stamp};1.00;2.00
+# hostname;interval;timestamp;atmptf/s;estres/s;retrans/s
+web;60;{stamp};3.00;4.00;5.00
+# hostname;interval;timestamp;manufact;product;BUS;idvendor;idprod;maxpower
+web;60;{stamp};Linux;hub;1;1d6b;2;0
+""",
+    )
+    assert dict(zip(got.keys[4:], got.values[1, 4:], strict=True)) == {
+        'intr/s{intr="sum"}': 30,
+        "call/s": 1,
+        "retrans/s": 2,
+        "atmptf/s": 3,
+        "estres/s": 4,
+        'retrans/s{section="atmptf/s"}': 5,
+    }

@@ -51,6 +51,11 @@ def test_spellings_of_one_instant(times, cell):
     assert looks_like_time(cell) or cell == "20240131143000"
 
 
+@pytest.mark.parametrize("mark", ",.\u00a0")
+def test_unix_times_with_digit_groups(times, mark):
+    assert times(f"{START:,}".replace(",", mark)) == [START]
+
+
 def test_spreadsheet_day_counts(times):
     assert times("45322.5", "45322.5006944444") == [START + 43200, START + 43260]
     assert times("45322", "45323", time_format="serial") == [START, START + 86400]
@@ -88,12 +93,17 @@ def test_local_times_run_on_through_the_repeated_hour(times):
 @pytest.mark.parametrize(
     ("cells", "options", "message"),
     [
-        (["03/04/2026 10:00"], {}, "line 2: '03/04/2026' may have the day or the month first.*day-first"),
+        (
+            ["03/04/2026 10:00"],
+            {},
+            "line 2: '03/04/2026 10:00' may have the day or the month first.*day-first",
+        ),
         (["13/04/2026", "04/14/2026"], {}, "line 3: '04/14/2026' is not a date"),
         (["45322", "45323"], {}, "may be seconds or a spreadsheet's count of days"),
         (["2024-01-31 10:00 IST"], {}, "zone in .* is ambiguous.*--time-zone"),
         (["10:00:00"], {}, "is not a date and time"),
-        (["Jan 31 10:00:00"], {}, "is not a date and time"),
+        (["Jan 24"], {}, "see --time-format"),
+        (["03-04 10:00"], {}, "may have the day or the month first"),
         (["2024-02-30"], {}, "is not a date and time"),
         ([START, START + 1, START * 1000], {}, "line 4.*too far ahead"),
         ([START, "inf"], {}, "line 3: 'inf' is not a date"),
@@ -104,3 +114,36 @@ def test_local_times_run_on_through_the_repeated_hour(times):
 def test_doubt_is_never_guessed_away(times, cells, options, message):
     with pytest.raises(UserError, match=message):
         times(*cells, **options)
+
+
+@pytest.mark.parametrize(
+    ("pattern", "option"),
+    [("%d-%m %H:%M:%S", None), ("%m/%d %H:%M", None), ("%b %d %H:%M:%S", None), ("%m%d_%H", "%m%d_%H")],
+)
+def test_times_without_a_year_take_the_titles_and_run_on_into_the_next(tmp_path, pattern, option):
+    moments = [datetime(2023, 12, 30, tzinfo=UTC) + timedelta(hours=12 * n) for n in range(130)]
+    content = "Date:,30 Dec 2023\n\ntime,x\n" + "".join(f"{m:{pattern}},1\n" for m in moments)
+    got = read(tmp_path / "in.csv", content, time_format=option)
+    assert got.times == [moment.timestamp() for moment in moments]
+    assert got.table.notes == ["its times give no year, and are taken to start in 2023"]
+
+
+@pytest.mark.parametrize("days", [2, 300])
+def test_with_no_year_anywhere_the_rows_are_of_the_last_twelve_months(times, days):
+    moment = datetime.now(UTC).replace(microsecond=0) - timedelta(days)
+    assert times(f"{moment:%b %d %H:%M:%S}") == [moment.timestamp()]
+
+
+@pytest.mark.parametrize("batch_chars", [60, 1 << 20])
+@pytest.mark.parametrize("rows", [[0], [1], [100], [100, 101, 102], [50, 198]])
+def test_a_row_dated_far_ahead_takes_its_neighbours_time(times, monkeypatch, rows, batch_chars):
+    monkeypatch.setattr(text, "BATCH_CHARS", batch_chars)
+    true = [START + 60 * n for n in range(200)]
+    got = times(*(4070908800 if n in rows else time for n, time in enumerate(true)))
+    assert all(abs(got[n] - true[n]) <= (600 if n in rows else 0) for n in range(200))
+
+
+def test_gaps_and_clocks_that_step_back_keep_their_times(times):
+    given = [START + 60 * n + 86400 * days for days in (0, 300, 7, 900) for n in range(40)][:-37]
+    given[20] = 0
+    assert times(*given) == given
