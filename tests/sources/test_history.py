@@ -84,6 +84,17 @@ def test_three_seconds_of_overload_lose_nothing(error, since):
     assert server.retrieval.waits and server.lacks("a") == server.lacks("b") == []
 
 
+def test_an_outage_during_the_search_for_a_gaps_end_does_not_widen_it():
+    for since in np.arange(0.01, 0.8, 0.01):
+
+        def fault(name, times, clock, since=since):
+            if since < clock < since + 3:
+                return Busy("503")
+            return Refused("422") if times[0] < 3018 and times[-1] >= 3000 else None
+
+        assert Server(fault, "a").lacks("a") == list(range(3000, 3018))
+
+
 def test_a_store_of_old_data_that_is_away_for_a_moment_loses_nothing():
     server = Server(lambda name, times, clock: Refused("422") if times[0] < 5000 and clock < 3 else None)
     assert server.lacks("a") == server.lacks("b") == []

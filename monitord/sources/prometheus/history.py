@@ -102,6 +102,11 @@ class _Cursor:
         with contextlib.suppress(SourceError):
             self.held = await self._probe(times[0])
             return True
+        # An outage during the search would have made the gap look longer.
+        if gap > 1 and await self._answers(times[gap - 1]):
+            return False
+        if not await (self._answers(times[gap]) if gap < len(times) else self.answered()):
+            return False
         retrieval.skip(self.name, times[:gap], error)
         self.held = Reading([], np.empty((gap, 0)))
         return True
