@@ -3,6 +3,8 @@
 Command modules import nothing heavy at the top, so that `monitord --help` and shell completion stay quick.
 """
 
+import atexit
+import gc
 import os
 import sys
 
@@ -22,6 +24,10 @@ def main() -> None:
         if launch.HANDOVER in os.environ:
             launch.resume()
             return
+        # A command is short, and most of its objects are modules that live to the end. Searching them for
+        # garbage, while they load and again on exit, would be a large part of its start-up.
+        gc.set_threshold(200_000)
+        atexit.register(gc.freeze)
         from monitord.cli.app import app
 
         try:

@@ -1,7 +1,6 @@
 """Writing results so that an error loses nothing."""
 
 import os
-import secrets
 import shutil
 import sys
 from collections.abc import Iterable, Iterator
@@ -50,7 +49,7 @@ def replacing(path: Path, mode_of: Path | None = None) -> Iterator[BinaryIO]:
                 yield stream
         else:
             target = Path(os.path.realpath(path))
-            draft = target.with_name(f".monitord-{secrets.token_hex(4)}.tmp")
+            draft = target.with_name(f".monitord-{os.urandom(4).hex()}.tmp")
             try:
                 with draft.open("xb") as stream:
                     if target.exists() or mode_of:

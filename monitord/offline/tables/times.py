@@ -81,8 +81,8 @@ class TimeReader:
     def _study_numbers(self, cells: Sequence[str]) -> None:
         numbers = _numbers(cells)
         size = np.sort(np.abs(numbers))[numbers.size // 2]
-        steps = np.diff(np.unique(numbers))
-        step = np.sort(steps)[steps.size // 2] if steps.size else 1
+        steps = np.sort(np.diff(np.sort(numbers)))
+        step = steps[(steps.size + steps.searchsorted(0, "right")) // 2] if steps.any() else 1  # the median
         if numbers.min() >= 32874 and numbers.max() < 73051 and step <= 1:  # as days, 1990 to 2099
             if step == 1:
                 doubt = f"{quoted(cells[0])} may be seconds or a spreadsheet's count of days"
