@@ -1,7 +1,7 @@
 """The one engine behind the daemon, replay, backfill and tuning."""
 
 import copy
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -17,7 +17,7 @@ from monitord.engine.intake import Intake
 from monitord.engine.members import Members
 from monitord.engine.monitor import Monitor
 from monitord.engine.pace import Pace
-from monitord.engine.roster import matching
+from monitord.engine.selector import Selector, choices, selects
 from monitord.engine.settings import EngineSettings
 from monitord.engine.snapshot import Record, Snapshot
 from monitord.engine.view import Verdicts, View
@@ -106,11 +106,11 @@ class Engine:
     def refused_series(self) -> int:
         return self._intake.refused
 
-    def accept(self, name: str, labels: Mapping[str, str] | None = None) -> list[Transition]:
+    def accept(self, name: str, labels: Selector | None = None) -> list[Transition]:
         """Take the present values as normal, in the groups that have these labels or in all."""
         return self._monitor(name).accept(self._groups(name, labels), self._pace)
 
-    def reset(self, name: str, labels: Mapping[str, str] | None = None) -> list[Transition]:
+    def reset(self, name: str, labels: Selector | None = None) -> list[Transition]:
         """Forget, and learn again. A whole monitor also forgets what its incidents' labels did."""
         monitor, groups = self._monitor(name), self._groups(name, labels)
         ended = monitor.reset(groups, self._pace.last_time or 0.0)
@@ -119,10 +119,17 @@ class Engine:
             monitor.scorer.tolerance = 1.0
         return ended
 
-    def mute(self, name: str, until: float, labels: Mapping[str, str] | None = None) -> list[Transition]:
-        """No alerts and no learning before a Unix time. A time in the past ends a mute."""
-        groups = self._groups(name, labels) if labels else None
-        return self._monitor(name).mute(groups, self._pace.last_time or 0.0, until)
+    def mute(
+        self, name: str, until: float, labels: Selector | None = None, now: float | None = None
+    ) -> list[Transition]:
+        """No alerts and no learning before a Unix time. A time in the past ends a mute.
+
+        `now` is by the clock that `until` was read from. The engine's own goes back to it, if it ran ahead.
+        """
+        monitor, groups = self._monitor(name), self._groups(name, labels) if labels else None
+        if now is not None and now < (self._pace.last_time or 0.0):
+            self._pace.last_time = now
+        return monitor.mute(groups, self._pace.last_time or 0.0, until)
 
     def label(self, number: int, label: Literal["real", "noise"]) -> Labelled:
         incident = self._incidents.label(number, label)
@@ -143,12 +150,26 @@ class Engine:
         )
         return Snapshot(record, roster.store.arrays(), {name: arrays for name, (_, arrays) in saved.items()})
 
-    def restore(self, snapshot: Snapshot) -> list[Transition]:
-        """In a new engine, take over whatever still applies. Alerts of groups that are gone are resolved."""
+    def restore(self, snapshot: Snapshot, dormant: Sequence[Snapshot] = ()) -> list[Transition]:
+        """In a new engine, take over whatever still applies. Alerts of groups that are gone are resolved.
+
+        `dormant` is state from earlier configs, oldest first. It fills in what the snapshot lacks.
+        """
         record, intake = snapshot.record, self._intake
         self._pace = copy.copy(record.pace)
-        intake.track([key for key in record.keys if key], record.pace.elapsed_s)
-        intake.restore(snapshot.intake, *matching(record.keys, intake.roster.keys))
+        intake.restore(record.keys, snapshot.intake, record.pace.elapsed_s)
+        for old in reversed(dormant):
+            wanted = set(old.record.keys)
+            for name, saved in old.record.monitors.items():
+                intake.track(
+                    [key for key in saved.keys if key and key in wanted], record.pace.elapsed_s, name
+                )
+        for old in dormant:
+            for name in old.monitors.keys() & self._monitors.keys():
+                revived = self._monitors[name].revive(old.record.monitors[name], old.monitors[name])
+                if revived and old.record.pace.block_time != record.pace.block_time:
+                    # Its open block holds samples of another time, which must not be learned as this one's.
+                    self._pace.block_rows, self._pace.block_span_s = 0, 0.0
         self._incidents.restore(record.incidents, record.next_incident)
         for name, monitor in self._monitors.items():
             if name in record.monitors:
@@ -209,11 +230,13 @@ class Engine:
             raise UserError(f"there is no monitor {name!r}; there are: {', '.join(self._monitors)}")
         return self._monitors[name]
 
-    def _groups(self, name: str, labels: Mapping[str, str] | None) -> Ints:
-        slots = self._monitor(name).members.group_slots
-        found = [
-            slot for key, slot in slots.items() if not labels or labels.items() <= split_key(key)[1].items()
-        ]
-        if labels and not found:
-            raise UserError(f"no group of {name!r} has the labels {make_key('', labels)}")
-        return np.array(found, np.intp)
+    def _groups(self, name: str, labels: Selector | None) -> Ints:
+        """Every value must pick a group, or a mistyped one would pass unnoticed."""
+        slots, wanted = self._monitor(name).members.group_slots, choices(labels or {})
+        found = [key for key in slots if selects(wanted, key)]
+        for label, values in wanted.items():
+            picked = {split_key(key)[1][label] for key in found}
+            if lacking := [value for value in values if value not in picked]:
+                named = {other: "|".join(some) for other, some in (wanted | {label: lacking}).items()}
+                raise UserError(f"no group of {name!r} has the labels {make_key('', named)}")
+        return np.array([slots[key] for key in found], np.intp)

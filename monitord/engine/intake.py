@@ -9,11 +9,13 @@ import numpy as np
 from monitord.core.arrays import Bools, Floats, Ints
 from monitord.core.slots import Arrays, Slots, Store
 from monitord.engine.catalogue import Catalogue, Entry
-from monitord.engine.roster import Roster
+from monitord.engine.roster import Roster, matching
 from monitord.series import Reading
 
 NOWHERE = 0  # a column that is always missing, for untracked series and unused slots
 STALE_INTERVALS = 3
+_DEAD_INTERVALS = 12  # A series that is missing this long, while others of its metric go on, is dead.
+_DEAD_S = 3600.0  # If its whole metric is missing, the source may only be down, so it gets this long.
 _LARGEST = 1e100  # anything larger is a sentinel or an overflow, and its square would be another
 
 
@@ -33,10 +35,15 @@ class _Feed:
     keys: list[str]
     columns: Ints
     waiting: Ints  # positions of keys that a monitor wants, but that have no column yet
-    refused: int = 0
+    refused: Ints  # positions of those among them that had a sample in the latest rows
+    heard_s: float = 0.0  # when it last sent rows, on the engine's elapsed time
 
 
 Joined = Callable[[list[str], Ints, list[Entry]], None]
+
+
+def _metric(key: str) -> str:
+    return key.partition("{")[0]
 
 
 class Intake:
@@ -50,6 +57,8 @@ class Intake:
         self._index: dict[str, int] = {}
         self._feeds: dict[str, _Feed] = {}
         self._holds = False
+        self._sending: list[_Feed] = []
+        self._now_s = self._step_s = 0.0  # of the latest row
 
     @property
     def tracked(self) -> int:
@@ -58,15 +67,16 @@ class Intake:
     @property
     def refused(self) -> int:
         """How many series of the latest readings found no room."""
-        return sum(feed.refused for feed in self._feeds.values())
+        return sum(feed.refused.size for feed in self._feeds.values())
 
     def table(self, readings: Mapping[str, Reading], rows: slice, elapsed_s: float) -> Floats:
         """The fresh samples in some rows of the readings, by column. New series join with their first."""
-        parts = []
+        parts, self._sending = [], []
         for name, (keys, values) in readings.items():
             values = (values if values.ndim == 2 else values[None])[rows]
             values = np.where(np.abs(values) <= _LARGEST, values, np.nan)
             feed = self._feed(name, keys)
+            self._sending.append(feed)
             if feed.waiting.size:
                 self._admit(feed, values, elapsed_s)
             parts.append((feed.columns, values))
@@ -79,8 +89,11 @@ class Intake:
     def hold(self, fresh: Floats, steps_s: Floats, elapsed_s: float) -> Floats:
         """Note what was seen, and fill in slower sources' values until they go stale."""
         state = self.columns
+        self._now_s, self._step_s = elapsed_s + float(steps_s.sum()), float(steps_s[-1])
+        for feed in self._sending:
+            feed.heard_s = self._now_s
         if not self._holds:
-            state.seen_s[(fresh == fresh).any(axis=0)] = elapsed_s + steps_s.sum()
+            state.seen_s[(fresh == fresh).any(axis=0)] = self._now_s
             return fresh
         held = np.empty_like(fresh)
         for row, step_s in enumerate(steps_s.tolist()):
@@ -91,10 +104,11 @@ class Intake:
             held[row] = np.where(elapsed_s - state.seen_s <= state.hold_s, state.last, np.nan)
         return held
 
-    def track(self, keys: list[str], elapsed_s: float) -> None:
-        """Give a column to each key that a monitor wants, while there is room."""
+    def track(self, keys: list[str], elapsed_s: float, monitor: str | None = None) -> None:
+        """Give a column to each key that any monitor wants, or this one, while there is room."""
         entry = self._catalogue.entry
         keys = [key for key in dict.fromkeys(keys) if key not in self._index and entry(key).monitors]
+        keys = [key for key in keys if monitor in entry(key).monitors] if monitor else keys
         keys = keys[: max(self._max_series - self.tracked, 0)]
         if not keys:
             return
@@ -106,15 +120,23 @@ class Intake:
         self._holds = bool(self.columns.hold_s.any())
         self._joined(keys, columns, entries)
 
-    def restore(self, saved: dict[str, Arrays], source: Ints, target: Ints) -> None:
+    def restore(self, keys: list[str | None], saved: dict[str, Arrays], elapsed_s: float) -> None:
+        """Track saved series. If there is no room for all, those that were seen last come first."""
+        order = np.arange(len(keys))
+        if sum(map(bool, keys)) > self._max_series:
+            order = np.argsort(-saved["columns"]["seen_s"], kind="stable")
+        self.track([key for at in order.tolist() if (key := keys[at])], elapsed_s)
         hold_s = self.columns.hold_s.copy()  # follows the present settings
-        self.roster.store.adopt(saved, source, target)
+        self.roster.store.adopt(saved, *matching(keys, self.roster.keys))
         self.columns.hold_s = hold_s
 
     def expire(self, before_s: float) -> Ints:
-        """Free the columns that were last seen before an elapsed time, and say which."""
+        """Free the columns last seen before an elapsed time, and dead ones that others need. Say which."""
         self.columns.seen_s[NOWHERE] = np.inf
-        if before_s <= 0 or not (old := self.columns.seen_s < before_s).any():
+        old = self.columns.seen_s < before_s
+        if (needed := self.refused + self.tracked - self._max_series) > 0:
+            old[self._dead()[:needed]] = True
+        if not old.any():
             return np.empty(0, np.intp)
         expired = np.intersect1d(np.flatnonzero(old), self.roster.used(), assume_unique=True)
         for column in expired.tolist():
@@ -125,12 +147,32 @@ class Intake:
             self._feeds.clear()
         return expired
 
+    def _dead(self) -> Ints:
+        """The columns of dead series, the longest dead first."""
+        state, used = self.columns, self.roster.used()
+        due_s = state.seen_s + _DEAD_INTERVALS * np.maximum(state.hold_s / STALE_INTERVALS, self._step_s)
+        missing = used[due_s[used] < self._now_s]
+        if not missing.size:
+            return missing
+        # When each metric was last heard of: by a tracked series, or by one that waits for room.
+        by_age = used[np.argsort(state.seen_s[used], kind="stable")]
+        metrics = [_metric(key or "") for key in self.roster.keys]
+        heard_s = {
+            metrics[at]: s for at, s in zip(by_age.tolist(), state.seen_s[by_age].tolist(), strict=True)
+        }
+        for feed in self._feeds.values():
+            for metric in {_metric(feed.keys[at]) for at in feed.refused.tolist()}:
+                heard_s[metric] = max(heard_s.get(metric, 0.0), feed.heard_s)
+        outlived = due_s[missing] < [heard_s[metrics[at]] for at in missing.tolist()]
+        dead = missing[outlived | (state.seen_s[missing] + _DEAD_S < self._now_s)]
+        return dead[np.argsort(state.seen_s[dead], kind="stable")]
+
     def _feed(self, name: str, keys: list[str]) -> _Feed:
         feed = self._feeds.get(name)
         if feed is None or (feed.keys is not keys and feed.keys != keys):
             columns, entry = self._look_up(keys), self._catalogue.entry
             waiting = [at for at in np.flatnonzero(columns == NOWHERE).tolist() if entry(keys[at]).monitors]
-            feed = self._feeds[name] = _Feed(keys, columns, np.array(waiting, np.intp))
+            feed = self._feeds[name] = _Feed(keys, columns, np.array(waiting, np.intp), np.empty(0, np.intp))
         return feed
 
     def _look_up(self, keys: list[str]) -> Ints:
@@ -138,9 +180,9 @@ class Intake:
 
     def _admit(self, feed: _Feed, values: Floats, elapsed_s: float) -> None:
         arrived = feed.waiting[~np.isnan(values[:, feed.waiting]).all(axis=0)]
-        if arrived.size and (self.tracked < self._max_series or arrived.size != feed.refused):
+        if arrived.size and (self.tracked < self._max_series or arrived.size != feed.refused.size):
             keys = [feed.keys[at] for at in arrived.tolist()]
             self.track(keys, elapsed_s)
             feed.columns[arrived] = self._look_up(keys)
             feed.waiting = feed.waiting[feed.columns[feed.waiting] == NOWHERE]
-        feed.refused = int((feed.columns[arrived] == NOWHERE).sum())
+        feed.refused = arrived[feed.columns[arrived] == NOWHERE]

@@ -112,14 +112,17 @@ class Monitor:
         return ended
 
     def mute(self, groups: Ints | None, time: float, until: float) -> list[Transition]:
-        """`None` is the whole monitor, groups yet to come included."""
+        """`None` is the whole monitor, groups yet to come included.
+
+        A group is muted until the later of its own mute and the monitor's. Ending a mute ends both.
+        """
+        own, ends = self.watch.standing.muted_until, until <= time
         if groups is None:
-            self._muted_until = until
-            self.watch.standing.muted_until.fill(0)
-            groups = self.members.groups.used()
+            self._muted_until, groups = 0.0 if ends else until, self.members.groups.used()
+            own[ends | (own < 0)] = 0
         else:
-            self.watch.standing.muted_until[groups] = until
-        if until <= time:
+            own[groups] = -self._muted_until if ends else until
+        if ends:
             return []
         ended = self.watch.resolve(groups, time, "muted", MUTED)
         self.watch.alerts.state[groups] = MUTED
@@ -147,7 +150,7 @@ class Monitor:
             ready=((progress >= 1) & (state != LEARNING))[groups],
             progress=progress[groups],
             learning_left_s=left[groups] * scored.rows.step_s[-1],
-            muted_until=np.maximum(watch.standing.muted_until[groups], self._muted_until),
+            muted_until=self._mute_ends()[groups],
             log_density=density and (density.log_density + judged)[groups],
             log_epsilon=density and (density.log_epsilon + judged)[groups],
             p_value=None if p_value is None else (p_value + judged)[groups],
@@ -162,19 +165,36 @@ class Monitor:
         )
         return record, MonitorArrays(layout.series.arrays(), layout.groups.arrays())
 
-    def restore(self, record: MonitorRecord, arrays: MonitorArrays, alerts: bool) -> None:
-        """Take over what applies to the series and groups that it has now, with or without alert state."""
-        layout = self._layout
+    def restore(self, record: MonitorRecord, arrays: MonitorArrays, alerts: bool) -> bool:
+        """Take over what applies to the series and groups that it has now, with or without alert state.
+
+        Returns whether any of it applied.
+        """
+        layout, matched = self._layout, False
         for store, saved, old, new in (
             (layout.series, arrays.series, record.keys, layout.keys),
             (layout.groups, arrays.groups, record.group_keys, layout.group_keys),
         ):
-            store.adopt(
-                {k: v for k, v in saved.items() if alerts or not k.startswith("alerts")}, *matching(old, new)
-            )
+            source, target = matching(old, new)
+            parts = {k: v for k, v in saved.items() if alerts or not k.startswith("alerts")}
+            if target.size:
+                store.adopt(parts, source, target)
+                matched |= not parts.keys().isdisjoint(store.parts)
         if alerts:
             self.watch.rate, self._muted_until = copy.copy(record.rate), record.muted_until
         self.reopen()
+        return matched
+
+    def revive(self, record: MonitorRecord, arrays: MonitorArrays) -> bool:
+        """Before `restore`, take over dormant state with its mutes. Its alerts ended when it was left."""
+        matched = self.restore(record, arrays, alerts=True)
+        muted_until = self.watch.standing.muted_until.copy()
+        for store in (self._layout.series, self._layout.groups):
+            for name, part in store.parts.items():
+                if name.startswith("alerts"):
+                    part.clear(np.arange(store.size))
+        self.watch.standing.muted_until = muted_until
+        return matched
 
     def _open(self, pace: Pace) -> None:
         if self._opened != self._layout.version:
@@ -185,9 +205,14 @@ class Monitor:
         until = self.watch.standing.muted_until
         if not (self.settings.maintenance or self._muted_until or until.any()):
             return None
-        muted: Bools = times[:, None] < np.maximum(until, self._muted_until)
+        muted: Bools = times[:, None] < self._mute_ends()
         muted |= in_maintenance(self.settings.maintenance, self._zone, times)[:, None]
         return muted if muted.any() else None
+
+    def _mute_ends(self) -> Floats:
+        """By group. One that was let out of the monitor's mute holds the negative of that mute's end."""
+        own = self.watch.standing.muted_until
+        return np.where(own == -self._muted_until, 0.0, np.maximum(own, self._muted_until))
 
     def _scored(self, pace: Pace) -> Scored:
         """The latest row; an empty one if there is none for the present series."""
