@@ -13,7 +13,12 @@ from monitord.core.errors import UserError
 
 Monitor = Annotated[str, Argument(metavar="MONITOR")]
 Groups = Annotated[
-    list[str] | None, Option("--group", metavar="LABEL=VALUE", help="Only the groups that have this label.")
+    list[str] | None,
+    Option(
+        "--group",
+        metavar="LABEL=VALUE",
+        help="Only the groups that have this label. Repeat it for more values or labels.",
+    ),
 ]
 StateDir = Annotated[
     Path | None, Option(metavar="DIR", help="The daemon's. [default: the user's, else /var/lib/monitord]")
@@ -37,7 +42,20 @@ def _ask(state_dir: Path | None, config: Path | None, groups: list[str] | None =
         state_dir = state_dir_in(config)
     if not all("=" in pair for pair in groups or ()):
         raise UserError("--group is LABEL=VALUE, such as instance=web-1")
-    return ask(state_dir, labels=dict(pair.split("=", 1) for pair in groups or ()), **request)
+    labels: dict[str, list[str]] = {}
+    for name, value in (pair.split("=", 1) for pair in groups or ()):
+        labels.setdefault(name, []).append(value)
+    result = ask(state_dir, labels=labels, **request)
+    if reason := result.get("unsaved"):
+        raise UserError(
+            f"the command is in effect but not on disk, so a restart may undo it: {reason}; "
+            "the daemon goes on trying to save it"
+        )
+    return result
+
+
+def _local(unix_time: float) -> str:
+    return time.strftime("%Y-%m-%d %H:%M:%S %Z", time.localtime(unix_time))
 
 
 def _outcome(done: str, result: dict[str, Any]) -> None:
@@ -94,8 +112,13 @@ def mute(
     if for_s > 366 * 86400:
         raise UserError("--for is at most a year; remove the monitor from the config instead")
     result = _ask(state_dir, config, group, command="mute", monitor=monitor, for_s=float(for_s))
-    until = time.strftime("%Y-%m-%d %H:%M:%S %Z", time.localtime(result["until"]))
-    _outcome(f"{monitor}: muted until {until}." if for_s else f"{monitor}: the mute has ended.", result)
+    done = f"muted until {_local(result['until'])}" if for_s else "the mute has ended"
+    _outcome(f"{monitor}: {done}.", result)
+    if count := result["longer_groups"]:
+        groups = f"{count:,} group{'s' * (count > 1)}"
+        print(f"An earlier mute holds {groups} for longer, up to {_local(result['longest_until'])}.")
+    if result["in_maintenance"]:
+        print("A maintenance window is open, and mutes it until the window closes.")
 
 
 def label(

@@ -23,7 +23,10 @@ def ask(directory: Path | None, **request: Any) -> Any:
         except PermissionError:
             raise UserError(f"only the daemon's user or root may use {place}; try sudo") from None
         except OSError as error:
-            raise UserError(f"the daemon in {place} did not answer: {error.strerror or error}") from None
+            doubt = "" if request["command"] == "status" else "; the command may or may not have taken effect"
+            raise UserError(
+                f"the daemon in {place} did not answer: {error.strerror or error}{doubt}"
+            ) from None
         if "error" in reply:
             raise UserError(reply["error"])
         return reply["result"]

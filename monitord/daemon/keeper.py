@@ -21,6 +21,13 @@ FILE_NAME = "state.bin"
 _REST = 20  # times as long as the last snapshot took, before another that an event asks for
 _RETRY_S = 10.0
 _CLOSING_S = 25.0
+_COMMAND_S = 20.0  # how long a command waits for the disk
+_POLL_S = 0.005
+
+
+async def _end_of(writing: tuple[Loan, threading.Thread] | None) -> None:
+    while writing and writing[1].is_alive():
+        await asyncio.sleep(_POLL_S)
 
 
 class Keeper:
@@ -29,9 +36,9 @@ class Keeper:
         self.interval_s = interval_s
         self.backfills: set[str] = set()
         self._writing: tuple[Loan, threading.Thread] | None = None
-        self._started = time.monotonic()
-        self._wanted = False
-        self._healthy, self._set_aside, self._blocked = True, False, False
+        self._started = self._rest_ends = time.monotonic()
+        self._wanted = self._set_aside = self._blocked = False
+        self._failure: str | None = None  # why the latest snapshot was not written
         self._saved_at = self._duration_s = self._size = 0.0
 
     def restore(self, new_engine: Callable[[], Engine]) -> tuple[Engine, list[Transition]]:
@@ -66,12 +73,25 @@ class Keeper:
 
     def save_if_due(self, engine: Engine, rest_s: float) -> None:
         """`rest_s` is how long the engine should now be left alone."""
-        if self._writing and self._writing[1].is_alive():
-            return
+        now = time.monotonic()
+        self._rest_ends = now + rest_s
         wait_s = min(_REST * self._duration_s, self.interval_s) if self._wanted else self.interval_s
-        if time.monotonic() - self._started >= (wait_s if self._healthy else min(_RETRY_S, self.interval_s)):
-            loan = self._start(engine)
-            asyncio.get_running_loop().call_later(rest_s / 2, self._recall_early, loan)
+        wait_s = min(_RETRY_S, self.interval_s) if self._failure else wait_s
+        if not self._busy() and now - self._started >= wait_s:
+            self._start_resting(engine)
+
+    async def save_now(self, engine: Callable[[], Engine]) -> str | None:
+        """Wait until all that the engine now knows is on disk. If it does not get there, say why."""
+        self._wanted, earlier = True, self._writing
+        try:
+            async with asyncio.timeout(_COMMAND_S):
+                await _end_of(earlier)
+                if self._writing is earlier:  # Otherwise a tick or another command has started the next.
+                    self._start_resting(engine())
+                await _end_of(self._writing)
+        except TimeoutError:
+            return f"{self._path} was not written within {_COMMAND_S:g} s"
+        return self._failure
 
     def recall(self) -> None:
         """Call this before anything changes the engine."""
@@ -86,16 +106,19 @@ class Keeper:
             log.error("gave up waiting to write %s", self._path)
 
     def samples(self) -> Iterator[Sample]:
-        yield Sample("monitord_snapshot_last_successful", self._healthy)
+        yield Sample("monitord_snapshot_last_successful", not self._failure)
         yield Sample("monitord_snapshot_last_success_timestamp_seconds", self._saved_at)
         yield Sample("monitord_snapshot_duration_seconds", self._duration_s)
         yield Sample("monitord_snapshot_size_bytes", self._size)
         yield Sample("monitord_snapshot_set_aside", self._set_aside)
 
+    def _busy(self) -> bool:
+        return bool(self._writing and self._writing[1].is_alive())
+
     def _finished(self) -> bool:
         if self._writing:
             self._writing[1].join(_CLOSING_S)
-        return not (self._writing and self._writing[1].is_alive())
+        return not self._busy()
 
     def _start(self, engine: Engine) -> Loan:
         self._started, self._wanted = time.monotonic(), False
@@ -104,9 +127,13 @@ class Keeper:
         self._writing[1].start()
         return loan
 
+    def _start_resting(self, engine: Engine) -> None:
+        rest_s = self._rest_ends - time.monotonic()
+        asyncio.get_running_loop().call_later(rest_s / 2, self._recall_early, self._start(engine))
+
     def _recall_early(self, loan: Loan) -> None:
         """With a slow disk, the copy is made now and elsewhere rather than by the next tick."""
-        if self._writing and self._writing[1].is_alive():
+        if self._busy():
             threading.Thread(target=loan.recall, name="recall", daemon=True).start()
 
     def _write(self, loan: Loan) -> None:
@@ -116,13 +143,13 @@ class Keeper:
             self._size = write(self._path, loan)
         except OSError as error:
             loan.cancel()
-            if self._healthy:
+            if not self._failure:
                 log.error("cannot write %s: %s; monitoring goes on", self._path, error.strerror)
-            self._healthy = False
+            self._failure = f"cannot write {self._path}: {error.strerror}"
         else:
-            if not self._healthy:
+            if self._failure:
                 log.info("%s is being written again", self._path)
-            self._healthy, self._saved_at = True, time.time()
+            self._failure, self._saved_at = None, time.time()
             self._duration_s = time.monotonic() - self._started
 
     def _keep_aside(self, reason: str) -> None:
@@ -134,7 +161,5 @@ class Keeper:
                 "cannot read %s: %s; it is kept as %s, and learning starts again", self._path, reason, aside
             )
             return
-        self._blocked, self._healthy = True, False
-        log.error(
-            "cannot read or move %s: %s; nothing is saved until a restart without it", self._path, reason
-        )
+        self._blocked, self._failure = True, f"cannot read or move {self._path}: {reason}"
+        log.error("%s; nothing is saved until a restart without it", self._failure)

@@ -1,7 +1,6 @@
 """What `monitord status` is told: plain data, worst first, of a size that does not grow with the fleet."""
 
 import math
-from collections.abc import Mapping
 from typing import Any
 
 import msgspec
@@ -11,6 +10,7 @@ from monitord.alerting.states import State
 from monitord.core.errors import UserError
 from monitord.core.keys import split_key
 from monitord.core.units import quantity
+from monitord.engine.selector import Selector, selects
 from monitord.engine.view import MonitorView, View
 from monitord.outputs.ranking import RANK, open_first, state_counts, worst_first
 
@@ -18,13 +18,15 @@ _MOST_SERIES = 100  # of one group
 _RECENT_INCIDENTS = 10
 
 
-def status(view: View, only: str | None, labels: Mapping[str, str], limit: int) -> dict[str, Any]:
+def status(view: View, only: str | None, labels: Selector, limit: int) -> dict[str, Any]:
     """Up to `limit` groups of each monitor, or of `only` one, that have these labels."""
     if only is not None and only not in view.monitors:
         raise UserError(f"there is no monitor {only!r}; there are: {', '.join(view.monitors)}")
     monitors = [monitor for name, monitor in view.monitors.items() if only in (None, name)]
     monitors.sort(key=lambda monitor: min(RANK[monitor.state].tolist(), default=RANK[State.NO_DATA]))
-    incidents = open_first(i for i in view.incidents if only in (None, i.monitor) and _has(i.group, labels))
+    incidents = open_first(
+        i for i in view.incidents if only in (None, i.monitor) and selects(labels, i.group)
+    )
     return {
         "time": view.time,
         "tracked_series": view.tracked_series,
@@ -37,13 +39,9 @@ def status(view: View, only: str | None, labels: Mapping[str, str], limit: int) 
     }
 
 
-def _has(group_key: str, labels: Mapping[str, str]) -> bool:
-    return not labels or labels.items() <= split_key(group_key)[1].items()
-
-
-def _monitor(view: MonitorView, labels: Mapping[str, str], limit: int) -> dict[str, Any]:
+def _monitor(view: MonitorView, labels: Selector, limit: int) -> dict[str, Any]:
     order = worst_first(view).tolist()
-    order = [at for at in order if _has(view.roll.group_keys[at], labels)] if labels else order
+    order = [at for at in order if selects(labels, view.roll.group_keys[at])] if labels else order
     return {
         "name": view.name,
         "state": State(view.state[order[0]]).label if order else State.NO_DATA.label,

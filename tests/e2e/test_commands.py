@@ -1,11 +1,15 @@
 """Commands for a running daemon."""
 
 import re
+import resource
 import socket
+import time
 
+import psutil
 import pytest
 
 from monitord.state.directory import socket_address
+from monitord.state.format import encode, read, write
 from tests.running import Gauges, command, daemon, scraping
 from tests.servers import wait_for, web_service
 
@@ -63,6 +67,58 @@ def test_mute_label_and_reset(fleet):
     running.ask("reset", "app")
     wait_for(lambda: (running.value("series_expected", instance="a") or 0) > 1.9)
     assert running.value("alert_firing", instance="a") == 0
+
+
+def test_a_repeated_group_picks_each_and_the_reply_tells_of_other_mutes(fleet):
+    running, _ = fleet
+    both = ("--group", "instance=a", "--group", "instance=b")
+
+    def muted():
+        running.wait_ticks(2)
+        return [running.value("monitor_state", instance=name, state="muted") for name in "ab"]
+
+    assert "earlier" not in running.ask("mute", "app", "--for", "2h", *both)
+    assert muted() == [1, 1]
+    assert running.status(*both)["monitors"][0]["group_counts"] == {"muted": 2}
+    assert "An earlier mute holds 2 groups for longer" in running.ask("mute", "app", "--for", "1h")
+    assert running.ask("mute", "app", "--for", "0", *both[:2]) == "app: the mute has ended.\n"
+    assert muted() == [None, 1]
+
+
+def test_ending_a_mute_says_that_a_maintenance_window_still_holds(tmp_path):
+    windows = [{"start": start, "for": "13h"} for start in ("00:00", "12:00")]
+    with daemon(tmp_path, {"monitors": {"m": {"maintenance": windows}}}) as running:
+        assert "A maintenance window is open" in running.ask("mute", "m", "--for", "0")
+
+
+def test_a_mute_holds_when_the_state_was_saved_under_a_clock_that_ran_ahead(tmp_path):
+    with daemon(tmp_path, "interval: 1h") as running:
+        running.wait("ticks_total")
+    saved = read(running.state_dir / "state.bin")
+    saved.snapshot.record.pace.last_time += 86400
+    write(running.state_dir / "state.bin", encode(saved))
+    with daemon(tmp_path) as running:
+        running.ask("mute", "host", "--for", "1h")
+        assert running.status()["monitors"][0]["state"] == "muted"
+
+
+def test_a_command_is_on_disk_when_it_is_answered_or_says_that_it_is_not(tmp_path):
+    def saved_for_s():
+        return (
+            read(running.state_dir / "state.bin").snapshot.record.monitors["host"].muted_until - time.time()
+        )
+
+    with daemon(tmp_path, "interval: 1h") as running:  # No tick comes to save it.
+        running.ask("mute", "host", "--for", "1h")
+        assert saved_for_s() == pytest.approx(3600, abs=60)
+        process = psutil.Process(running.process.pid)
+        limits = process.rlimit(resource.RLIMIT_FSIZE)
+        process.rlimit(resource.RLIMIT_FSIZE, (4000, limits[1]))  # room for the log alone
+        done = command("mute", "host", "--for", "2h", "--state-dir", running.state_dir)
+        assert (done.returncode, done.stdout) == (2, "")
+        assert re.search("in effect but not on disk.*File too large", done.stderr)
+        process.rlimit(resource.RLIMIT_FSIZE, limits)
+    assert saved_for_s() == pytest.approx(7200, abs=60)
 
 
 def test_the_socket_is_private_and_mistakes_get_clear_errors(tmp_path):
