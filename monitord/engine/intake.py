@@ -151,7 +151,7 @@ class Intake:
         """The columns of dead series, the longest dead first."""
         state, used = self.columns, self.roster.used()
         due_s = state.seen_s + _DEAD_INTERVALS * np.maximum(state.hold_s / STALE_INTERVALS, self._step_s)
-        missing = used[due_s[used] < self._now_s]
+        missing: Ints = used[due_s[used] < self._now_s]
         if not missing.size:
             return missing
         # When each metric was last heard of: by a tracked series, or by one that waits for room.
@@ -164,7 +164,7 @@ class Intake:
             for metric in {_metric(feed.keys[at]) for at in feed.refused.tolist()}:
                 heard_s[metric] = max(heard_s.get(metric, 0.0), feed.heard_s)
         outlived = due_s[missing] < [heard_s[metrics[at]] for at in missing.tolist()]
-        dead = missing[outlived | (state.seen_s[missing] + _DEAD_S < self._now_s)]
+        dead: Ints = missing[outlived | (state.seen_s[missing] + _DEAD_S < self._now_s)]
         return dead[np.argsort(state.seen_s[dead], kind="stable")]
 
     def _feed(self, name: str, keys: list[str]) -> _Feed:
