@@ -21,7 +21,13 @@ class Loaded(NamedTuple):
     warnings: list[str]  # about files that it names, which may be there by the time that it runs
 
 
-def load(path: Path | None, *, live: bool = False, overrides: Mapping[str, Any] | None = None) -> Config:
+def load(
+    path: Path | None,
+    *,
+    live: bool = False,
+    overrides: Mapping[str, Any] | None = None,
+    allow_empty: bool = True,
+) -> Config:
     """The config in a file, or the default one, with some top-level keys overridden.
 
     Without sources, the daemon (`live`) watches the host, and a replay's globs are over its columns. Without
@@ -30,13 +36,19 @@ def load(path: Path | None, *, live: bool = False, overrides: Mapping[str, Any] 
     >>> list(load(None, live=True).monitors), list(load(None).monitors)
     (['host'], ['all'])
     """
-    return inspect(path, live=live, overrides=overrides).config
+    return inspect(path, live=live, overrides=overrides, allow_empty=allow_empty).config
 
 
-def inspect(path: Path | None, *, live: bool, overrides: Mapping[str, Any] | None = None) -> Loaded:
+def inspect(
+    path: Path | None, *, live: bool, overrides: Mapping[str, Any] | None = None, allow_empty: bool = True
+) -> Loaded:
     decoder = Decoder(path.absolute().parent if path else Path())
     try:
         root = parse(_read(path)) if path else Node(1, None)
+        if path and root.value is None and not allow_empty:
+            raise UserError(
+                f"{path} has no settings, as if it were still being written; write {{}} for the defaults"
+            )
         config = _with_defaults(decoder.decode(root, Config), live, overrides or {})
         for keys, message in problems(config):
             where = ".".join(shown(key) for key in keys if isinstance(key, str))

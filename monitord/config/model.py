@@ -72,6 +72,14 @@ class Config(EngineSettings, frozen=True):
         usual_s = min(_TIMEOUT_SHARE * self.interval_of(source), _LONGEST_DEFAULT_TIMEOUT_S)
         return self.sources[source].timeout or usual_s
 
+    def gives(self, name: str) -> bool:
+        """Whether a source may give series of this name, `source.metric`."""
+        prefix, _, metric = name.partition(".")
+        if prefix not in self.sources:
+            return False
+        metrics = self.sources[prefix].metrics()
+        return metrics is None or metric in metrics
+
     def describe(self, name: str) -> Origin:
         """For the engine. A recorded column is named like the live series, so it gets the same traits.
 

@@ -7,6 +7,7 @@ import signal
 import socket
 import time
 from collections.abc import Iterator, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,6 +15,7 @@ import psutil
 from msgspec.structs import replace
 
 from monitord import __version__
+from monitord.alerting.events import Transition
 from monitord.config import Config, load
 from monitord.core.errors import UserError
 from monitord.daemon import control, memory
@@ -47,8 +49,8 @@ class Options(NamedTuple):
     record: Path | None = None
     shard: Shard = Shard()
 
-    def read(self) -> tuple[Config, Access]:
-        config = load(self.config, live=True, overrides=self.overrides)
+    def read(self, allow_empty: bool = True) -> tuple[Config, Access]:
+        config = load(self.config, live=True, overrides=self.overrides, allow_empty=allow_empty)
         for monitor in config.monitors.values():
             monitor.detector.check_installed()
         return config, Access.read(config.web)
@@ -75,7 +77,7 @@ class Daemon:
         self._woken = asyncio.Event()
 
         keeper = Keeper(directory, config.snapshot_interval)
-        engine, self._ended = keeper.restore(lambda: options.engine(config))
+        engine, self._ended = keeper.restore(lambda: options.engine(config), config.gives)
         self.live = live = Live(config, engine, keeper)
         self._collector = Collector(options.shard)
         self._backfills = Backfills(live)
@@ -150,16 +152,16 @@ class Daemon:
         notify_reloading()
         live, old = self.live, self.live.config
         try:
-            if (path := self._options.config) and path.is_file() and not path.stat().st_size:
-                raise UserError(f"{path} is empty, as if it were still being written")
-            config, access = self._options.read()
+            watches_default = old == load(None, live=True, overrides=self._options.overrides)
+            config, access = self._options.read(allow_empty=watches_default)
             if (config.listen, config.state_dir) != (old.listen, old.state_dir):
                 log.warning("a new listen or state_dir takes effect only at a restart")
                 config = replace(config, listen=old.listen, state_dir=old.state_dir)
-            engine, ended = live.engine, []
+            engine = live.engine
+            ended: list[Transition] = []
             if any(getattr(config, key) != getattr(old, key) for key in _ENGINE_KEYS):
-                engine = self._options.engine(config)
-                ended = engine.restore(live.engine.snapshot())
+                new_engine = partial(self._options.engine, config)
+                engine, ended = live.keeper.carry_over(live.engine.snapshot(), new_engine, config.gives)
         except Exception as error:
             reason = str(error) if isinstance(error, UserError) else blame(error)
             log.error("the reload failed, and the old config stays: %s", reason)
@@ -167,7 +169,6 @@ class Daemon:
             live.changed([])
         else:
             live.reload_error, self._loaded_at = None, time.time()
-            live.keeper.keep_previous(old.monitors.keys() - config.monitors.keys())
             live.replace(config, engine)
             self.server.configure(access)
             live.changed(ended)

@@ -10,7 +10,10 @@ from pathlib import Path
 
 from monitord.alerting.events import Transition
 from monitord.engine.engine import Engine
+from monitord.engine.settings import EngineSettings
+from monitord.engine.snapshot import Snapshot
 from monitord.outputs.families import Sample
+from monitord.state.dormant import Dormant
 from monitord.state.format import Saved, Unreadable, encode, read, write
 from monitord.state.loan import Loan
 
@@ -33,6 +36,7 @@ async def _end_of(writing: tuple[Loan, threading.Thread] | None) -> None:
 class Keeper:
     def __init__(self, directory: Path, interval_s: float) -> None:
         self._path = directory / FILE_NAME
+        self._dormant = Dormant(directory)
         self.interval_s = interval_s
         self.backfills: set[str] = set()
         self._writing: tuple[Loan, threading.Thread] | None = None
@@ -41,31 +45,30 @@ class Keeper:
         self._failure: str | None = None  # why the latest snapshot was not written
         self._saved_at = self._duration_s = self._size = 0.0
 
-    def restore(self, new_engine: Callable[[], Engine]) -> tuple[Engine, list[Transition]]:
+    def restore(
+        self, new_engine: Callable[[], Engine], gives: Callable[[str], bool]
+    ) -> tuple[Engine, list[Transition]]:
         """An engine that knows what was saved, if that can be read."""
-        engine = new_engine()
         try:
             saved = read(self._path)
-            ended = engine.restore(saved.snapshot)
+            restored = self.carry_over(saved.snapshot, new_engine, gives)
         except FileNotFoundError:
-            return engine, []
+            pass
         except (OSError, Unreadable, ValueError, LookupError) as error:
             self._keep_aside(getattr(error, "strerror", None) or str(error))
-            return new_engine(), []
-        self.backfills = set(saved.backfills)
-        log.info("restored %s", self._path)
-        self.keep_previous(saved.snapshot.record.monitors.keys() - engine.snapshot().record.monitors.keys())
-        return engine, ended
+        else:
+            self.backfills = set(saved.backfills)
+            log.info("restored %s", self._path)
+            return restored
+        return self.carry_over(Engine(EngineSettings()).snapshot(), new_engine, gives)
 
-    def keep_previous(self, dropped: set[str]) -> None:
-        """A start or a reload with the wrong config must not cost weeks of learning."""
-        previous = self._path.with_name(f"{FILE_NAME}.previous")
-        if dropped and self._path.exists():
-            with contextlib.suppress(OSError):
-                previous.unlink(missing_ok=True)
-                previous.hardlink_to(self._path)
-                names = ", ".join(sorted(dropped))
-                log.warning("the config no longer has the monitors %s; %s keeps their state", names, previous)
+    def carry_over(
+        self, snapshot: Snapshot, new_engine: Callable[[], Engine], gives: Callable[[str], bool]
+    ) -> tuple[Engine, list[Transition]]:
+        """As `Dormant.carry_over`. The snapshot's arrays must not change afterwards."""
+        restored = self._dormant.carry_over(snapshot, new_engine, gives)
+        self._wanted |= self._dormant.unsaved
+        return restored
 
     def save_soon(self) -> None:
         """Something happened that a crash should not undo."""
@@ -123,7 +126,8 @@ class Keeper:
     def _start(self, engine: Engine) -> Loan:
         self._started, self._wanted = time.monotonic(), False
         loan = Loan([] if self._blocked else encode(Saved(engine.snapshot(), sorted(self.backfills))))
-        self._writing = loan, threading.Thread(target=self._write, args=(loan,), name="snapshot", daemon=True)
+        work = loan, self._dormant.saving()
+        self._writing = loan, threading.Thread(target=self._write, args=work, name="snapshot", daemon=True)
         self._writing[1].start()
         return loan
 
@@ -136,11 +140,12 @@ class Keeper:
         if self._busy():
             threading.Thread(target=loan.recall, name="recall", daemon=True).start()
 
-    def _write(self, loan: Loan) -> None:
+    def _write(self, loan: Loan, dormant: contextlib.AbstractContextManager[None]) -> None:
         if self._blocked:
             return
         try:
-            self._size = write(self._path, loan)
+            with dormant:
+                self._size = write(self._path, loan)
         except OSError as error:
             loan.cancel()
             if not self._failure:

@@ -164,16 +164,21 @@ class Engine:
                 intake.track(
                     [key for key in saved.keys if key and key in wanted], record.pace.elapsed_s, name
                 )
+        revived: dict[str, set[str]] = {name: set() for name in self._monitors}  # the keys of groups
         for old in dormant:
             for name in old.monitors.keys() & self._monitors.keys():
-                revived = self._monitors[name].revive(old.record.monitors[name], old.monitors[name])
-                if revived and old.record.pace.block_time != record.pace.block_time:
+                saved = old.record.monitors[name]
+                if not self._monitors[name].revive(saved, old.monitors[name], revived[name]):
+                    continue
+                if old.record.keys:
+                    revived[name].update(key for key in saved.group_keys if key is not None)
+                if old.record.pace.block_time != record.pace.block_time:
                     # Its open block holds samples of another time, which must not be learned as this one's.
                     self._pace.block_rows, self._pace.block_span_s = 0, 0.0
         self._incidents.restore(record.incidents, record.next_incident)
         for name, monitor in self._monitors.items():
             if name in record.monitors:
-                monitor.restore(record.monitors[name], snapshot.monitors[name], alerts=True)
+                monitor.restore(record.monitors[name], snapshot.monitors[name], True, revived[name])
             monitor.scorer.tolerance = self._incidents.tolerance(name)
         time, ended = record.pace.last_time or 0.0, []
         for name, group in list(self._incidents.open):

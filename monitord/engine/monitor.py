@@ -1,8 +1,10 @@
 """One monitor: all its groups, from samples to verdicts."""
 
 import copy
+from collections.abc import Collection
 
 import numpy as np
+from msgspec.structs import replace
 
 from monitord.alerting.causes import Bands
 from monitord.alerting.events import Transition
@@ -165,29 +167,41 @@ class Monitor:
         )
         return record, MonitorArrays(layout.series.arrays(), layout.groups.arrays())
 
-    def restore(self, record: MonitorRecord, arrays: MonitorArrays, alerts: bool) -> bool:
-        """Take over what applies to the series and groups that it has now, with or without alert state.
+    def restore(
+        self, record: MonitorRecord, arrays: MonitorArrays, alerts: bool, revived: Collection[str] = ()
+    ) -> bool:
+        """Take over what applies to the series and groups that it has now, and say whether anything did.
 
-        Returns whether any of it applied.
+        What groups have learned goes with their series: none of it applies if none of those is here, and a
+        group that was `revived` keeps what it has unless one of its series is in the record.
         """
         layout, matched = self._layout, False
-        for store, saved, old, new in (
-            (layout.series, arrays.series, record.keys, layout.keys),
-            (layout.groups, arrays.groups, record.group_keys, layout.group_keys),
+        series, groups = matching(record.keys, layout.keys), matching(record.group_keys, layout.group_keys)
+        taken = np.isin(groups[1], layout.group[series[1]])
+        if series[1].size or not any(record.keys):
+            taken |= np.array([layout.group_keys[at] not in revived for at in groups[1].tolist()], bool)
+        own_mutes = self.watch.standing.muted_until.copy()
+        for store, saved, learned, alerting in (
+            (layout.series, arrays.series, series, series),
+            (layout.groups, arrays.groups, (groups[0][taken], groups[1][taken]), groups),
         ):
-            source, target = matching(old, new)
-            parts = {k: v for k, v in saved.items() if alerts or not k.startswith("alerts")}
-            if target.size:
-                store.adopt(parts, source, target)
-                matched |= not parts.keys().isdisjoint(store.parts)
+            for name in [name for name in store.parts if name in saved]:
+                source, target = alerting if name.startswith("alerts") else learned
+                if target.size and (alerts or not name.startswith("alerts")):
+                    store.parts[name].adopt(saved[name], source, target)
+                    matched |= not name.startswith("alerts")
         if alerts:
             self.watch.rate, self._muted_until = copy.copy(record.rate), record.muted_until
+            muted_until = self.watch.standing.muted_until
+            np.copyto(muted_until, own_mutes, where=muted_until == 0)
         self.reopen()
         return matched
 
-    def revive(self, record: MonitorRecord, arrays: MonitorArrays) -> bool:
+    def revive(self, record: MonitorRecord, arrays: MonitorArrays, revived: Collection[str]) -> bool:
         """Before `restore`, take over dormant state with its mutes. Its alerts ended when it was left."""
-        matched = self.restore(record, arrays, alerts=True)
+        if any(record.keys) and not matching(record.keys, self._layout.keys)[1].size:
+            record = replace(record, group_keys=[])  # They stay dormant with their series, mutes and all.
+        matched = self.restore(record, arrays, True, revived)
         muted_until = self.watch.standing.muted_until.copy()
         for store in (self._layout.series, self._layout.groups):
             for name, part in store.parts.items():

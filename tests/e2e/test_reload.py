@@ -15,6 +15,8 @@ def test_a_broken_file_changes_nothing_and_a_new_threshold_keeps_what_was_learne
         running.wait_state("ok")
         for broken in (
             "",
+            "# sources:\n#   app: {}\n",
+            "---\n",
             "monitors: {app: {fro: 1s}}",
             scraping(service, web={"bearer_token_file": "absent"}),
         ):
@@ -35,6 +37,29 @@ def test_a_broken_file_changes_nothing_and_a_new_threshold_keeps_what_was_learne
         assert running.value("monitor_ready") == 1
         running.wait_state("ok")
         assert running.value("alerts_total") == 1
+
+
+def test_a_file_of_comments_reloads_where_it_changes_nothing(tmp_path):
+    with daemon(tmp_path, "# Nothing is set yet.\n") as running:
+        running.reload()
+        assert running.value("config_last_reload_successful") == 1
+
+
+def test_a_reload_with_a_mistake_during_an_incident_is_undone_by_the_next(tmp_path):
+    gauges = Gauges({'load{pod="a"}': 10})
+    with web_service(body=gauges) as service:
+        config = scraping(service, {"by": ["pod"]})
+        with daemon(tmp_path, config) as running:
+            running.wait_state("ok")
+            gauges.levels['load{pod="a"}'] = 500
+            running.wait_state("firing")
+            running.reload(scraping(service, {"by": ["pod"], "series": ["app.laod"]}))
+            running.wait_ticks(40)
+            assert "resolved, removed" in running.log
+            running.reload(config)
+            running.wait_state("firing")
+            assert running.value("series_expected") == pytest.approx(10, rel=0.05)
+            wait_for(lambda: not list(running.state_dir.glob("dormant-*")))
 
 
 def test_a_swapped_symlink_is_followed_and_unchanged_sources_keep_running(tmp_path):

@@ -112,11 +112,19 @@ def test_a_disk_that_takes_no_more_stops_neither_alerts_nor_later_writes(tmp_pat
     assert {line.count(",") for line in (tmp_path / "r.csv").read_text().splitlines()} == {100}
 
 
-def test_a_start_with_the_wrong_config_leaves_a_way_back(tmp_path):
-    with daemon(tmp_path, "{interval: 10ms, monitors: {mine: {}}}") as running:
-        running.wait("monitor_ready")
-    with daemon(tmp_path, "") as running:
-        assert "no longer has the monitors mine" in running.log
-    (running.state_dir / "state.bin.previous").replace(running.state_dir / "state.bin")
-    with daemon(tmp_path, "monitors: {mine: {}}") as running:
-        assert running.value("monitor_ready") == 1
+def test_a_start_with_no_config_costs_nothing_even_if_it_ends_in_kill_9(tmp_path):
+    with web_service(body=Gauges({"load": 10})) as service:
+        with daemon(tmp_path, scraping(service)) as running:
+            running.wait_state("ok")
+            running.ask("mute", "app", "--for", "1h")
+        (running.state_dir / "state.bin.previous").write_text("from an earlier release")
+        with daemon(tmp_path, "") as running:
+            assert "does not watch app (1 series); that state is set aside for 14 days" in running.log
+            wait_for(lambda: running.value("snapshot_last_success_timestamp_seconds"))
+            running.process.kill()
+        with daemon(tmp_path, scraping(service)) as running:
+            assert "brought back the dormant state of app (1 series)" in running.log
+            running.wait_state("muted")
+            assert running.value("monitor_ready") == 1
+            assert running.value("series_expected") == pytest.approx(10, rel=0.02)
+    assert (running.state_dir / "state.bin.previous").read_text() == "from an earlier release"
