@@ -23,9 +23,11 @@ from sklearn.svm import OneClassSVM
 from monitord.core.arrays import Floats
 from monitord.engine.catalogue import Origin
 from monitord.engine.members import Members
+from monitord.model.departures import Departures
 from monitord.model.detectors import DETECTORS
 from monitord.model.detectors.base import Detector, DetectorSettings
 from monitord.model.rows import BLOCK_ROWS, Block, Forecast, Rows
+from monitord.model.scale import TINY
 from monitord.series import Shard
 
 HISTORY_ROWS = 512
@@ -41,16 +43,20 @@ def microseconds(call: Callable[[], object]) -> float:
     return min(timeit.repeat(call, timer=time.process_time, number=40, repeat=7)) / 40 * 1e6
 
 
-def trained(settings: DetectorSettings, history: Floats, forecast: Forecast) -> Detector:
+def trained(settings: DetectorSettings, history: Floats, row: Floats) -> tuple[Detector, Rows]:
+    """A detector that has learned standard normal series, and a row for it to score."""
     members, series = Members("m", (), STEP_S, Shard()), history.shape[1]
     detector = settings.build(members.layout, live=False)
+    departures = members.layout.series.add("departures", Departures(members.layout))
     members.add([f"s{at}" for at in range(series)], list(range(series)), [Origin()] * series)
-    weight_s, calm = np.full(series, STEP_S), np.zeros((BLOCK_ROWS, 1), bool)
-    for block in np.tile(history, (2, 1)).reshape(
-        -1, BLOCK_ROWS, series
-    ):  # twice, for a fit on a full sample
-        detector.learn(Block(0.0, BLOCK_ROWS * STEP_S, block, weight_s, forecast, calm))
-    return detector
+    zeros, ones, tiny = np.zeros(series), np.ones(series), np.full(series, TINY)
+    forecast = Forecast(zeros[None], zeros[None], zeros, ones, tiny, tiny, ones)
+    departures.open(forecast)
+    times, calm = STEP_S * np.arange(BLOCK_ROWS), np.zeros((BLOCK_ROWS, 1), bool)
+    # The history is given twice, for a fit on a full sample.
+    for block in np.tile(history, (2, 1)).reshape(-1, BLOCK_ROWS, series):
+        detector.learn(Block(times, BLOCK_ROWS * STEP_S, block, STEP_S * ones, forecast, calm))
+    return detector, departures.rows(np.array([STEP_S]), row, forecast)
 
 
 def main() -> int:
@@ -59,13 +65,12 @@ def main() -> int:
     for series in (2, 38):
         random = np.random.default_rng(0)
         history, row = random.normal(size=(HISTORY_ROWS, series)), random.normal(size=(1, series))
-        forecast = Forecast(np.zeros(series), np.ones(series), np.zeros(series))
-        rows = Rows(np.array([STEP_S]), row, row == row, row, row == row, forecast)
         for name, (peer, target) in PEERS.items():
             settings = DETECTORS[name]()
             theirs = microseconds(partial(peer.fit(history).score_samples, row))
             model = microseconds(partial(settings.load(settings.fit(history, 0.01)).strangeness, row))
-            whole = microseconds(partial(trained(settings, history, forecast).score, rows))
+            detector, rows = trained(settings, history, row)
+            whole = microseconds(partial(detector.score, rows))
             ours = "".join(f"{cost:9.0f} µs {theirs / cost:6.1f}×" for cost in (model, whole))
             print(f"{name:17}{series:7}{theirs:12.0f} µs{ours}{target:7}×")
             met &= theirs / whole >= target

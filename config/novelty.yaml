@@ -7,8 +7,8 @@
 monitors:
   all:
     novelty: 60d
-    threshold_scale: 0.93
+    threshold_scale: 1.01
     keep_firing_for: 10h
     resolve_below: 1
-    baseline: {type: seasonal, memory: 100d, level_memory: 30d}
-    detector: {type: adaptive, evidence_memory: 2h45m, spike_memory: 0}
+    baseline: {type: seasonal, memory: 100d, level_memory: 50d}
+    detector: {type: adaptive, evidence_memory: 70m}

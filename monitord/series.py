@@ -13,9 +13,11 @@ class Traits(Settings, frozen=True):
 
     unit: str = ""  # seconds, bytes, bytes/s, ratio and 1/s are scaled for reading; any other is a suffix
     direction: Direction = "both"  # which way is harmful
-    min_change: NonNegative = 0.0  # a smaller departure from the expected value never counts
+    min_change: NonNegative | None = None  # A smaller departure never counts; the default is the unit's.
     min: float | None = None  # plain limits: beyond one is anomalous, whatever was learned
     max: float | None = None
+    per_request: bool = False  # It is a share of requests or a measure of each, so it rests on their rate.
+    of: str | None = None  # The name of that rate, unless it is the only one with the same source and labels.
 
 
 class Reading(NamedTuple):

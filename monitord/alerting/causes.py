@@ -7,16 +7,20 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
-from monitord.core.arrays import Bools, Floats, Ints
-from monitord.core.units import expectation, quantity
+from monitord.core.arrays import Floats, Ints
+from monitord.core.units import expectation, quantity, roughly
+from monitord.model.scored import Finding, Findings
 
 MOST_CAUSES = 5
+BLIND_TO_LOSS, BLIND_TO_RISE = 1, 2
+
+_FORECAST_S = 7 * 86400  # A limit that is further off is not worth a mention.
 _MINOR_BLAME = 0.1  # of the strongest cause's
 _CLEAR_BLAME = 4.0  # about a z-score: this much is a cause beside any other
 
 
 class Bands(NamedTuple):
-    """By series; NaN where unknown. A value is outside its band only in an anomalous row, as a cause is."""
+    """By series; NaN where unknown. A cause is outside its band, unless it has a finding."""
 
     value: Floats
     expected: Floats
@@ -26,7 +30,9 @@ class Bands(NamedTuple):
     alerts_below: Floats  # the value at which this series alone would alert now; NaN if none would
     alerts_above: Floats
     blame: Floats
-    broken: Bools
+    finding: Findings
+    limit_in_s: Floats  # How soon its trend takes it to a limit; infinite without one.
+    blind: Ints  # The bits of what would not alert.
 
 
 def strongest(blame: Floats) -> Ints:
@@ -42,13 +48,21 @@ class Cause(msgspec.Struct, frozen=True):
     expected: float | None  # None, like the band, where nothing has been learned and there is no limit
     lower: float | None
     upper: float | None
-    broken: bool = False  # beyond a plain limit, or at a standstill
+    broken: bool = False  # It is beyond a plain limit.
+    stopped: bool = False  # Its usual activity has ceased.
+    limit_in_s: float | None = None  # How soon its trend takes it to a limit, if within a week.
+
+    def is_finding(self) -> bool:
+        """Whether it is a cause for another reason than its band."""
+        return self.broken or self.stopped or (self.lower is None and self.upper is None)
 
     def describe(self, prefix: str = "") -> str:
         """In real units, without the given source's prefix and without a suffix that the unit repeats.
 
         >>> Cause("api.latency_seconds", "seconds", 0.48, 0.047, 0.035, 0.06).describe("api")
         'latency 480 ms, expected 35–60 ms'
+        >>> Cause("disk_ratio", "ratio", 0.78, 0.77, None, None, limit_in_s=33000).describe()
+        'disk 78%, full in about 9 h'
         """
         name, brace, labels = self.series.removeprefix(f"{prefix}.").partition("{")
         suffix = {"bytes/s": "bytes_per_second", "1/s": "per_second"}.get(self.unit, self.unit)
@@ -69,15 +83,29 @@ class Cause(msgspec.Struct, frozen=True):
         )
 
     def band_text(self) -> str:
-        return expectation(self.lower, self.upper, self.unit)
+        parts = [
+            expectation(self.lower, self.upper, self.unit),
+            "its usual activity has stopped" * self.stopped,
+        ]
+        if self.limit_in_s is not None:
+            outcome = "full" if self.unit in ("ratio", "%") else "at its limit"
+            parts.append(f"{outcome} in about {roughly(self.limit_in_s)}")
+        return ", ".join(filter(None, parts))
+
+
+def cause_at(bands: Bands, at: int, key: str, unit: str) -> Cause:
+    """A series that is a cause although it is inside its band is described without one."""
+    edges = (float(edge[at]) for edge in (bands.expected, bands.lower, bands.upper))
+    expected, lower, upper = (edge if math.isfinite(edge) else None for edge in edges)
+    value, finding, limit_in_s = float(bands.value[at]), int(bands.finding[at]), float(bands.limit_in_s[at])
+    if finding and not (value < bands.lower[at] or value > bands.upper[at]):
+        lower = upper = None
+    broken = finding == Finding.BROKEN_LIMIT
+    soon = limit_in_s if limit_in_s < _FORECAST_S and not broken else None
+    return Cause(key, unit, value, expected, lower, upper, broken, finding == Finding.STOPPED, soon)
 
 
 def causes(bands: Bands, among: Ints, keys: Sequence[str | None], units: list[str]) -> tuple[Cause, ...]:
     """The causes among the series at some positions."""
-    found = []
-    for at in among[strongest(bands.blame[among] * np.isfinite(bands.value[among]))].tolist():
-        edges = (float(edge[at]) for edge in (bands.expected, bands.lower, bands.upper))
-        expected, lower, upper = (edge if math.isfinite(edge) else None for edge in edges)
-        value, broken = float(bands.value[at]), bool(bands.broken[at])
-        found.append(Cause(keys[at] or "", units[at], value, expected, lower, upper, broken))
-    return tuple(found)
+    found = among[strongest(bands.blame[among] * np.isfinite(bands.value[among]))]
+    return tuple(cause_at(bands, at, keys[at] or "", units[at]) for at in found.tolist())

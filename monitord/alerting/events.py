@@ -22,7 +22,6 @@ class Incident(msgspec.Struct, frozen=True):
     ended_at: float | None = None
     reason: Reason | None = None
     label: Literal["real", "noise"] | None = None
-    tolerance: float = 1.0  # the factor on the threshold, from labels, under which it was scored
     forgotten: bool = False  # scored by a model that has since been reset, so its label moves nothing
 
     @property

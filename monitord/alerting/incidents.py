@@ -1,16 +1,16 @@
-"""The history of incidents, and what the user's labels on them mean for the threshold."""
+"""The history of incidents, with the user's labels on them."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Literal
 
 from msgspec.structs import replace
 
 from monitord.alerting.causes import Cause
 from monitord.alerting.events import Incident, Reason
+from monitord.alerting.labels import Excuse, excuses
 from monitord.core.errors import UserError
 
 KEPT = 1000  # ended incidents, and as many labelled ones again
-_MARGIN = 1.15  # the next incident of a kind will not peak at exactly the same score
 
 
 class Incidents:
@@ -23,19 +23,17 @@ class Incidents:
         self.next_id = next_id
 
     def start(
-        self, monitor: str, group: str, time: float, score: float, causes: tuple[Cause, ...], tolerance: float
+        self, monitor: str, group: str, time: float, score: float, causes: tuple[Cause, ...]
     ) -> Incident:
-        incident = Incident(self.next_id, monitor, group, time, score, causes, tolerance=tolerance)
+        incident = Incident(self.next_id, monitor, group, time, score, causes)
         self.by_id[incident.id] = incident
         self.open[monitor, group] = incident.id
         self.next_id += 1
         return incident
 
-    def peak(
-        self, monitor: str, group: str, score: float, causes: tuple[Cause, ...], tolerance: float
-    ) -> None:
+    def peak(self, monitor: str, group: str, score: float, causes: tuple[Cause, ...]) -> None:
         number = self.open[monitor, group]
-        self.by_id[number] = replace(self.by_id[number], peak_score=score, causes=causes, tolerance=tolerance)
+        self.by_id[number] = replace(self.by_id[number], peak_score=score, causes=causes)
 
     def end(self, monitor: str, group: str, time: float, reason: Reason) -> Incident:
         number = self.open.pop((monitor, group))
@@ -56,18 +54,11 @@ class Incidents:
         incident = self.by_id[number] = replace(self.by_id[number], label=label)
         return incident
 
-    def forget(self, monitor: str) -> None:
-        self.by_id |= {n: replace(i, forgotten=True) for n, i in self.by_id.items() if i.monitor == monitor}
+    def forget(self, monitor: str, groups: Collection[str] | None) -> None:
+        """The labels of these groups' incidents, or of all the monitor's, no longer excuse anything."""
+        for number, incident in self.by_id.items():
+            if incident.monitor == monitor and (groups is None or incident.group in groups):
+                self.by_id[number] = replace(incident, forgotten=True)
 
-    def tolerance(self, monitor: str) -> float:
-        """The least factor on the threshold that silences the noise, short of hiding anything real.
-
-        Noise that could be silenced only by hiding something real moves nothing, nor does a broken limit,
-        which no threshold silences.
-        """
-        labelled = [i for i in self.by_id.values() if i.monitor == monitor and i.label]
-        labelled = [i for i in labelled if not (i.broke_limit or i.forgotten)]
-        peaks = {i.id: i.peak_score * i.tolerance for i in labelled}
-        ceiling = min((peaks[i.id] / _MARGIN for i in labelled if i.label == "real"), default=float("inf"))
-        noise = [peaks[i.id] for i in labelled if i.label == "noise" and peaks[i.id] < ceiling]
-        return max([1.0, *(min(peak * _MARGIN, ceiling) for peak in noise)])
+    def excuses(self, monitor: str) -> dict[tuple[str, int], Excuse]:
+        return excuses(incident for incident in self.by_id.values() if incident.monitor == monitor)

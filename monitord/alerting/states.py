@@ -7,13 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from monitord.core.arrays import Bools, Floats
+from monitord.core.settings import JITTER
 from monitord.core.slots import Slots
 
 States = NDArray[np.int8]
 
 _NO_DATA_ROWS = 3  # one or two lost samples are no change of state
 _CALM_ROWS = 2  # in coarse data, one calm sample says little
-_JITTER = 0.98  # three ticks of 5 s satisfy `for: 15s` even when the clock makes them 14.99 s
 
 
 class State(IntEnum):
@@ -78,8 +78,8 @@ class Alerts(Slots):
 
         state = np.where(np.isnan(score), LEARNING, OK + over).astype(np.int8)
         keep_s = timing.keep_firing_for_s and max(timing.keep_firing_for_s, _CALM_ROWS * step_s)
-        resolved = calm & (self.calm_s >= keep_s * _JITTER)
-        state[np.where(firing, ~resolved, over & (self.breach_s >= timing.for_s * _JITTER))] = FIRING
+        resolved = calm & (self.calm_s >= keep_s * JITTER)
+        state[np.where(firing, ~resolved, over & (self.breach_s >= timing.for_s * JITTER))] = FIRING
         if not present.all():
             gone = np.where(firing, self.silent_s >= timing.lost_after_s, self.silent_rows >= _NO_DATA_ROWS)
             np.copyto(state, np.where(gone | (was == MUTED), np.int8(NO_DATA), was), where=~present)

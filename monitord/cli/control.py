@@ -127,18 +127,14 @@ def label(
     state_dir: StateDir = None,
     config: ConfigFile = None,
 ) -> None:
-    """Mark an incident as real or as noise, which moves its monitor's threshold."""
+    """Mark an incident as real, or as noise, which quietens its like in the same series."""
     result = _ask(state_dir, config, command="label", incident=incident, label=verdict.value)
-    old, new, marked = result["old_tolerance"], result["new_tolerance"], result["incident"]
     print(f"Incident {incident} is marked {verdict.value}.")
-    if new != old:
-        print(f"{marked['monitor']}: the threshold moved from {old:.3g} to {new:.3g} times its own.")
-    else:
-        print(f"{marked['monitor']}: the threshold is unchanged.")
-    if verdict == Verdict.NOISE:
-        if result["silenced"]:
-            print("Its like will no longer alert.")
-        elif any(cause["broken"] for cause in marked["causes"]):
-            print("Its like will still alert: it broke a limit, which no threshold silences.")
+    for cause in result["incident"]["causes"] if verdict == Verdict.NOISE else ():
+        if cause["series"] in result["excused"]:
+            outcome = "will no longer alert"
+        elif cause["broken"] or cause["stopped"] or (cause["lower"], cause["upper"]) == (None, None):
+            outcome = "will still alert: no label silences a limit or a stop"
         else:
-            print("Its like will still alert: silencing it would hide an incident marked real.")
+            outcome = "will still alert: silencing it would hide a gross fault, or one marked real"
+        print(f"{cause['series']}: its like {outcome}.")

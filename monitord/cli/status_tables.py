@@ -15,7 +15,7 @@ def show(status: Data, every_group: bool) -> None:
     groups = [row for monitor in status["monitors"] for row in _groups(monitor)]
     print(aligned(("Monitor", "State", "Score", "Detail"), groups))
     series = [
-        (monitor["name"], s["series"], _amount(s, "value"), _amount(s, "expected"), s["alerts_when"] or "-")
+        (monitor["name"], s["series"], _amount(s, "value"), _amount(s, "expected"), _alerts_when(s))
         for monitor in status["monitors"]
         for group in monitor["groups"][: None if every_group else 1]
         for s in group["series"]
@@ -24,6 +24,8 @@ def show(status: Data, every_group: bool) -> None:
         print("\n" + aligned(("Monitor", "Series", "Now", "Expected", "Alerts when"), series))
     if incidents := [_incident(incident) for incident in status["incidents"]]:
         print("\n" + aligned(("Incident", "Monitor", "Started", "Outcome", "Causes"), incidents))
+    if blind := [f"{m['name']} {m['blind_series']:,}" for m in status["monitors"] if m["blind_series"]]:
+        print(f"\nSeries on which a total loss or a tenfold rise would not alert: {', '.join(blind)}.")
     if status["refused_series"]:
         print(f"\n{status['refused_series']:,} series are ignored, since max_series is reached.")
     if status["reload_error"]:
@@ -50,6 +52,11 @@ def _detail(group: Data) -> str:
     if group["state"] == "firing" and not group["causes"]:
         return "waiting for data" if group["score"] is None else "calm now; waiting out keep_firing_for"
     return "; ".join(group["causes"][:3])
+
+
+def _alerts_when(series: Data) -> str:
+    blind = f"blind to {' and '.join(series['blind_to'])}" if series["blind_to"] else ""
+    return "; ".join(filter(None, [series["alerts_when"], blind])) or "-"
 
 
 def _incident(incident: Data) -> tuple[str, ...]:

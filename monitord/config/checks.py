@@ -78,5 +78,7 @@ def _globs(config: Config) -> Iterator[tuple[tuple[str | int, ...], str]]:
         for key, globs in (("series", monitor.series), ("exclude", monitor.exclude)):
             for at, glob in enumerate(globs):
                 yield ("monitors", name, key, at), glob
-    for glob in config.series:
+    for glob, series in config.series.items():
         yield ("series", glob), glob
+        if series.of:
+            yield ("series", glob, "of"), series.of

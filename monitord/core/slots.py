@@ -1,7 +1,7 @@
 """State as arrays, so that growing, forgetting, saving and restoring are each written once."""
 
 from collections.abc import Callable, Mapping
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any, ClassVar, Generic, Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -21,6 +21,9 @@ class Slots:
     >>> slots.mean.shape, slots.hours.shape
     ((3,), (24, 3))
     """
+
+    VERSION: ClassVar[int] = 1
+    """Raise it when a field's name, shape or meaning changes, and migrate in `monitord.state.format`."""
 
     def __init__(self, **blanks: ArrayLike) -> None:
         self._blanks = {name: np.asarray(blank)[..., None] for name, blank in blanks.items()}
@@ -44,9 +47,11 @@ class Slots:
             array[..., slots] = self._blanks[name]
 
     def adopt(self, saved: Mapping[str, NDArray[Any]], source: Ints, target: Ints) -> None:
-        """Copy saved slots into ours. State of another shape no longer applies, and is left out."""
+        """Copy saved slots into ours. State of another shape is from other settings, and is left out."""
         arrays = self.arrays()
-        if any(name not in saved or saved[name].shape[:-1] != a.shape[:-1] for name, a in arrays.items()):
+        if saved.keys() != arrays.keys():
+            raise ValueError(f"{type(self).__name__} has the fields {sorted(arrays)}, not {sorted(saved)}")
+        if any(saved[name].shape[:-1] != array.shape[:-1] for name, array in arrays.items()):
             return
         for name, array in arrays.items():
             for row in np.ndindex(array.shape[:-1]):  # by row, to keep the temporary copy small
@@ -75,9 +80,14 @@ class Square(Slots):
         self.width = width
 
     def adopt(self, saved: Mapping[str, NDArray[Any]], source: Ints, target: Ints) -> None:
-        if saved.keys() >= self._cells.keys():
-            self.set_width(next(len(saved[name]) for name, (axes, _) in self._cells.items() if axes))
-            super().adopt(saved, source, target)
+        """The narrower of the two is padded, so that neither loses a series."""
+        theirs = Square(**self._cells)
+        theirs.__dict__ |= saved
+        theirs.width = next(len(saved[name]) for name, (axes, _) in self._cells.items() if axes)
+        for square in (self, theirs):
+            if square.width < (width := max(self.width, theirs.width)):
+                square.set_width(width)
+        super().adopt({name: getattr(theirs, name) for name in saved}, source, target)
 
 
 class Saveable(Protocol):
@@ -142,4 +152,5 @@ class Store:
 
     def adopt(self, saved: Mapping[str, Arrays], source: Ints, target: Ints) -> None:
         for name, part in self.parts.items():
-            part.adopt(saved.get(name, {}), source, target)
+            if name in saved:
+                part.adopt(saved[name], source, target)

@@ -56,6 +56,15 @@ def quantity_range(lower: float, upper: float, unit: str = "") -> str:
     return f"{low}{' to ' if lower < 0 else '–'}{high}{suffix}"
 
 
+def roughly(seconds: float) -> str:
+    """
+    >>> roughly(20), roughly(3000), roughly(33000), roughly(4e5)
+    ('1 min', '50 min', '9 h', '5 d')
+    """
+    size, unit = (86400, "d") if seconds >= 2 * 86400 else (3600, "h") if seconds >= 5400 else (60, "min")
+    return f"{max(round(seconds / size), 1)} {unit}"
+
+
 def expectation(lower: float | None, upper: float | None, unit: str) -> str:
     if lower is not None and upper is not None:
         return f"expected {quantity_range(lower, upper, unit)}"

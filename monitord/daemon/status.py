@@ -6,6 +6,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from monitord.alerting.causes import BLIND_TO_LOSS, BLIND_TO_RISE
 from monitord.alerting.states import State
 from monitord.core.errors import UserError
 from monitord.core.keys import split_key
@@ -16,6 +17,7 @@ from monitord.outputs.ranking import RANK, open_first, state_counts, worst_first
 
 _MOST_SERIES = 100  # of one group
 _RECENT_INCIDENTS = 10
+_BLIND = {BLIND_TO_LOSS: "a total loss", BLIND_TO_RISE: "a tenfold rise"}
 
 
 def status(view: View, only: str | None, labels: Selector, limit: int) -> dict[str, Any]:
@@ -47,6 +49,7 @@ def _monitor(view: MonitorView, labels: Selector, limit: int) -> dict[str, Any]:
         "state": State(view.state[order[0]]).label if order else State.NO_DATA.label,
         "group_counts": state_counts(view.state[order]),
         "alerts_per_week": view.alerts_per_week,
+        "blind_series": int(np.count_nonzero(view.bands.blind)),
         "groups": [_group(view, at) for at in order[:limit]],
     }
 
@@ -76,4 +79,6 @@ def _series(view: MonitorView, at: int) -> dict[str, Any]:
     unit, expected = view.roll.units[at], numbers["expected"]
     edges = {side: numbers[f"alerts_{side}"] for side in ("below", "above")}
     alerts = [f"{s} {quantity(e, unit, abs(e - expected))}" for s, e in edges.items() if math.isfinite(e)]
-    return {"series": view.roll.keys[at], "unit": unit, **numbers, "alerts_when": " or ".join(alerts)}
+    blind = [what for bit, what in _BLIND.items() if view.bands.blind[at] & bit]
+    told = {"series": view.roll.keys[at], "unit": unit, **numbers}
+    return told | {"alerts_when": " or ".join(alerts), "blind_to": blind}

@@ -8,6 +8,7 @@ import numpy as np
 
 from monitord.alerting.events import Incident, Transition
 from monitord.alerting.incidents import Incidents
+from monitord.alerting.labels import is_excused
 from monitord.alerting.states import FIRING, OK, State
 from monitord.core.arrays import Floats, Ints
 from monitord.core.errors import UserError
@@ -27,12 +28,8 @@ _WHOLE = Shard()
 
 
 class Labelled(NamedTuple):
-    """What a label changed: the factor on the monitor's threshold, before and after."""
-
     incident: Incident
-    old_tolerance: float
-    new_tolerance: float
-    silenced: bool  # whether its like would now pass without an alert
+    excused: list[str]  # The series among its causes whose like will now pass without an alert.
 
 
 class Engine:
@@ -81,7 +78,7 @@ class Engine:
             judged = [
                 m.step(pace, rows, times[rows], steps_s[rows], held, fresh) for m in self._monitors.values()
             ]
-            pace.fill(steps_s[rows])
+            pace.fill(times[rows], steps_s[rows])
             for verdicts in judged:
                 verdicts.transitions[:0] = expired.get(verdicts.monitor, ())
                 yield verdicts
@@ -111,12 +108,12 @@ class Engine:
         return self._monitor(name).accept(self._groups(name, labels), self._pace)
 
     def reset(self, name: str, labels: Selector | None = None) -> list[Transition]:
-        """Forget, and learn again. A whole monitor also forgets what its incidents' labels did."""
+        """Forget, and learn again. That includes what the labels of these groups' incidents did."""
         monitor, groups = self._monitor(name), self._groups(name, labels)
         ended = monitor.reset(groups, self._pace.last_time or 0.0)
-        if not labels:
-            self._incidents.forget(name)
-            monitor.scorer.tolerance = 1.0
+        keys = monitor.members.groups.keys
+        self._incidents.forget(name, {keys[group] or "" for group in groups.tolist()} if labels else None)
+        monitor.excuse(self._incidents.excuses(name))
         return ended
 
     def mute(
@@ -133,13 +130,10 @@ class Engine:
 
     def label(self, number: int, label: Literal["real", "noise"]) -> Labelled:
         incident = self._incidents.label(number, label)
-        if incident.monitor not in self._monitors:
-            return Labelled(incident, 1.0, 1.0, False)
-        scorer = self._monitors[incident.monitor].scorer
-        old, scorer.tolerance = scorer.tolerance, self._incidents.tolerance(incident.monitor)
-        self._monitors[incident.monitor].reopen()
-        silenced = not incident.broke_limit and incident.peak_score * incident.tolerance < scorer.tolerance
-        return Labelled(incident, old, scorer.tolerance, silenced)
+        excuses = self._incidents.excuses(incident.monitor)
+        if incident.monitor in self._monitors:
+            self._monitors[incident.monitor].excuse(excuses)
+        return Labelled(incident, [cause.series for cause in incident.causes if is_excused(cause, excuses)])
 
     def snapshot(self) -> Snapshot:
         saved = {name: monitor.save() for name, monitor in self._monitors.items()}
@@ -174,21 +168,23 @@ class Engine:
                     revived[name].update(key for key in saved.group_keys if key is not None)
                 if old.record.pace.block_time != record.pace.block_time:
                     # Its open block holds samples of another time, which must not be learned as this one's.
-                    self._pace.block_rows, self._pace.block_span_s = 0, 0.0
+                    self._pace.end_block()
         self._incidents.restore(record.incidents, record.next_incident)
         for name, monitor in self._monitors.items():
             if name in record.monitors:
                 monitor.restore(record.monitors[name], snapshot.monitors[name], True, revived[name])
-            monitor.scorer.tolerance = self._incidents.tolerance(name)
+            monitor.excuse(self._incidents.excuses(name))
         time, ended = record.pace.last_time or 0.0, []
         for name, group in list(self._incidents.open):
             kept = self._monitors.get(name)
             slot = kept.members.group_slots.get(group) if kept else None
-            if kept is None or slot is None or kept.watch.alerts.state[slot] != FIRING:
+            if kept is None or slot is None or kept.tracker.alerts.state[slot] != FIRING:
                 incident = self._incidents.end(name, group, time, "removed")
                 ended.append(Transition(time, name, group, State.FIRING, State.NO_DATA, incident=incident))
-            elif not kept.watch.blaming(kept.members.slots_of(slot)).size:  # its causes are not watched now
-                ended += kept.watch.resolve(np.array([slot]), time, "removed", OK)
+            elif not kept.tracker.blaming(
+                kept.members.layout.slots_of(slot)
+            ).size:  # its causes are not watched now
+                ended += kept.tracker.resolve(np.array([slot]), time, "removed", OK)
         return ended
 
     def adopt(self, other: "Engine", taken: Mapping[str, set[str]]) -> None:
@@ -211,7 +207,7 @@ class Engine:
         if self._pace.block_rows:
             for monitor in self._monitors.values():
                 monitor.close(self._pace)
-        self._pace.block_rows, self._pace.block_span_s = 0, 0.0
+        self._pace.end_block()
 
     def _turn(self, time: float) -> dict[str, list[Transition]]:
         """Learn the open block, let old series go, and start the next block."""
@@ -219,9 +215,10 @@ class Engine:
         self._pace.block_time = time
         self._incidents.prune()
         expired = self._intake.expire(self._pace.elapsed_s - self._settings.expire_after)
+        ended = {name: m.expire(expired, time) for name, m in self._monitors.items()} if expired.size else {}
         for monitor in self._monitors.values():
-            monitor.reopen()
-        return {name: m.expire(expired, time) for name, m in self._monitors.items()} if expired.size else {}
+            monitor.begin_block()
+        return ended
 
     def _joined(self, keys: list[str], columns: Ints, entries: list[Entry]) -> None:
         for name, monitor in self._monitors.items():

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from datetime import datetime, tzinfo
+from datetime import tzinfo
 from typing import Literal, get_args
 
 import msgspec
@@ -10,6 +10,7 @@ import numpy as np
 
 from monitord.core.arrays import Bools, Floats
 from monitord.core.settings import Duration, Settings
+from monitord.model.clock import utc_offset_s
 
 Day = Literal["mon", "tue", "wed", "thu", "fri", "sat", "sun"]
 
@@ -34,10 +35,12 @@ class Window(Settings, frozen=True):
 
 
 def in_maintenance(windows: Sequence[Window], zone: tzinfo, times: Floats) -> Bools:
-    """For the rows of one block, during which a zone's offset cannot change."""
+    """For the rows of one block, during which a zone's offset changes once at most."""
     inside = np.zeros(len(times), bool)
     for window in windows:
-        offset = datetime.fromtimestamp(times[0], zone).utcoffset()
-        local = times + (offset.total_seconds() if offset else 0) - _FIRST_MONDAY
+        first, last = (utc_offset_s(time, zone) for time in (times[0], times[-1]))
+        local = (
+            times + (first if first == last else [utc_offset_s(time, zone) for time in times]) - _FIRST_MONDAY
+        )
         inside |= ((local[:, None] - window.starts_s()) % _WEEK_S < window.for_).any(axis=1)
     return inside

@@ -11,8 +11,9 @@ from monitord.core.slots import Store
 from monitord.engine.catalogue import Origin
 from monitord.engine.intake import NOWHERE
 from monitord.engine.roster import Roster
-from monitord.model.rows import Layout
-from monitord.series import Shard
+from monitord.engine.traits import Pairing, describe
+from monitord.model.layout import Layout
+from monitord.series import Shard, Traits
 
 
 def shard_of(monitor: str, group: str, total: int) -> int:
@@ -35,12 +36,11 @@ class Members:
         self.series = Roster(self.layout.series, self.layout.keys)
         self.groups = Roster(self.layout.groups, self.layout.group_keys)
         self.columns: Ints = np.empty(0, np.intp)  # each slot's column in the intake
-        self.units: list[str] = []
+        self._pairing = Pairing(self.layout)
         self.group_slots: dict[str, int] = {}
         self._elsewhere: dict[int, str] = {}  # by column, the groups of other shards
         self._elsewhere_sizes: Counter[str] = Counter()
         self._presharded = False
-        self._sorted: tuple[int, Ints, Ints] | None = None
         if not by and self._owns(""):
             self._add_groups([""])
 
@@ -49,16 +49,6 @@ class Members:
         if self._presharded:
             return max(len(self.groups), 1) * self._shard.total
         return max(len(self.groups) + len(self._elsewhere_sizes), 1)
-
-    def slots_of(self, group: int) -> Ints:
-        """The slots of one group's series."""
-        if self._sorted is None or self._sorted[0] != self.layout.version:
-            used = self.series.used()
-            slots = used[np.argsort(self.layout.group[used], kind="stable")]
-            starts = np.searchsorted(self.layout.group[slots], np.arange(self.layout.groups.size + 1))
-            self._sorted = self.layout.version, slots, starts
-        _, slots, starts = self._sorted
-        return slots[starts[group] : starts[group + 1]]
 
     def add(self, keys: list[str], columns: list[int], origins: list[Origin]) -> None:
         mine = []
@@ -88,6 +78,7 @@ class Members:
         slots, groups = self.leaving(columns)
         for slot in groups.tolist():
             del self.group_slots[self.groups.keys[slot] or ""]
+        self._pairing.remove(slots.tolist())
         self.series.remove(slots)
         self.groups.remove(groups)
         self._described.clear(slots)
@@ -112,16 +103,15 @@ class Members:
         if grown := layout.series.size - len(self.columns):
             self._described.resize(layout.series.size)
             self.columns = np.pad(self.columns, (0, grown), constant_values=NOWHERE)
-            self.units.extend([""] * grown)
+            layout.units.extend([""] * grown)
         traits = [origin.traits for origin in origins]
         self.columns[slots] = columns
         layout.group[slots] = [self.group_slots[group] for group in groups]
-        layout.rise_harms[slots] = [t.direction != "down" for t in traits]
-        layout.fall_harms[slots] = [t.direction != "up" for t in traits]
-        layout.min_change[slots] = [t.min_change for t in traits]
-        layout.min[slots] = [-np.inf if t.min is None else t.min for t in traits]
-        layout.max[slots] = [np.inf if t.max is None else t.max for t in traits]
         layout.stride[slots] = [max(origin.interval_s / self._interval_s, 1) for origin in origins]
-        for slot, t in zip(slots.tolist(), traits, strict=True):
-            self.units[slot] = t.unit
+        alike: dict[Traits, list[int]] = {}
+        for slot, known in zip(slots.tolist(), traits, strict=True):
+            alike.setdefault(known, []).append(slot)
+        for known, some in alike.items():
+            describe(layout, np.array(some), known)
+        self._pairing.add(slots.tolist(), traits)
         layout.version += 1

@@ -1,50 +1,46 @@
 """A monitor's model: baseline, detector and threshold, block by block."""
 
 import math
-from typing import NamedTuple
+from functools import partial
 
 import numpy as np
 
 from monitord.core.arrays import Bools, Floats, Ints
+from monitord.core.settings import JITTER
 from monitord.core.slots import Slots
 from monitord.engine.pace import Pace
-from monitord.engine.policy import Policy
 from monitord.engine.settings import MonitorSettings
-from monitord.engine.threshold import Threshold
-from monitord.engine.warmup import Warmup
 from monitord.model.baselines.fixed import FixedSettings
-from monitord.model.rows import BLOCK_ROWS, Block, Layout, Rows
+from monitord.model.departures import Departures
+from monitord.model.layout import SIGNS, Layout
+from monitord.model.learning import Learning
+from monitord.model.limits import Limits
+from monitord.model.rows import BLOCK_ROWS, DAY_S, HOUR_S, Block, Forecast, Marks, Rows, Sensitivity
+from monitord.model.scored import Finding, Findings, Scored
+from monitord.model.thresholds.calibration import rarity
+from monitord.model.thresholds.threshold import Threshold
+from monitord.model.warmup import Warmup
 
-BROKEN_SCORE = 2.0  # the least score of a group with a broken limit
-_LARGEST_Z = 1e9
-_UNSCALED_Z = 200.0
-_BROKEN_BLAME = 1e3  # times the strongest other blame, so that a broken limit is the cause
+FINDING_SCORE = 2.0  # The least score of a group with a finding, such as a broken limit.
 
-
-class Scored(NamedTuple):
-    rows: Rows
-    score: Floats  # [row, group]
-    blame: Floats  # [row, series]
-    broken: Bools  # [row, series]: beyond a limit, or at a standstill
-    threshold: Floats  # [group]
-
-    def through(self, row: int) -> "Scored":
-        """Only one of its rows."""
-        one = slice(row, row + 1)
-        step_s, values, known, z, matters, forecast, thresholds = self.rows
-        rows = Rows(step_s[one], values[one], known[one], z[one], matters[one], forecast, thresholds)
-        return Scored(rows, self.score[one], self.blame[one], self.broken[one], self.threshold)
+_FINDING_BLAME = 1e3  # This factor on the strongest other blame makes a broken limit the cause.
+_WIDEST_SIGMAS = 1e6  # This is the band where no value of one series alone would alert.
+_OUTAGE_S = 2 * HOUR_S  # Briefer holds are still learned by a calibration, in case they are a habit.
 
 
 class _Samples(Slots):
-    block: Floats  # of the open block
-    last_z: Floats
+    VERSION = 2
+
+    block: Floats  # Of the open block.
+    marks: Marks
 
     def __init__(self) -> None:
-        super().__init__(block=np.full(BLOCK_ROWS, np.nan), last_z=0.0)
+        super().__init__(block=np.full(BLOCK_ROWS, np.nan), marks=np.zeros(BLOCK_ROWS, np.uint8))
 
 
 class _Alarms(Slots):
+    VERSION = 2
+
     block: Bools
 
     def __init__(self) -> None:
@@ -52,114 +48,145 @@ class _Alarms(Slots):
 
 
 class Scorer:
-    """`open`, then `score` and `keep` for each run of rows, then `close`."""
+    """For each block: `open`, then `score` and `keep` for each run of rows, then `close`."""
 
     def __init__(self, settings: MonitorSettings, layout: Layout, live: bool) -> None:
-        self._for_s = settings.for_
-        self._prefitted = isinstance(settings.baseline, FixedSettings)
-        self.layout = layout
+        self._settings, self.layout = settings, layout
         self.baseline = settings.baseline.build(layout, settings.zone())
         self.detector = settings.detector.build(layout, live)
-        self.policy = Policy(layout, self.baseline, self.detector, settings)
-        # Named for what they describe, so that a reload which changes the model starts them afresh.
+        self.limits = Limits(layout)
+        self.learning = Learning(layout, self.baseline, self.detector, self.limits, settings.accept_after)
+        # These are named for what they describe, so that a reload which changes the model starts them afresh.
         baseline, detector = (part.__struct_config__.tag for part in (settings.baseline, settings.detector))
-        self.warmup = layout.series.add(
-            f"warmup.{baseline}", Warmup(0 if self._prefitted else settings.warmup_samples)
-        )
-        self.threshold = Threshold(settings, layout.groups, f"threshold.{baseline}.{detector}")
+        wanted = 0 if isinstance(settings.baseline, FixedSettings) else settings.warmup_samples
+        self.warmup = layout.series.add(f"warmup.{baseline}", Warmup(wanted))
+        name = f"threshold.{baseline}.{detector}"
+        self.threshold = Threshold(settings.detector, settings.novelty, layout.groups, name)
+        self._departures = layout.series.add("departures", Departures(layout))
         self._samples = layout.series.add("samples", _Samples())
         self._alarms = layout.groups.add("alarms", _Alarms())
-        self.tolerance = 1.0
 
-    def open(self, time: float, fleet_groups: int) -> None:
-        """Fix the parameters of the block that starts at `time`."""
-        self._provisional = forecast = self.baseline.forecast(time)
-        unready = np.where(self.warmup.progress() >= 1, 0.0, np.nan)
-        sides = None if forecast.sides is None else forecast.sides + unready
-        self.forecast = forecast._replace(sigma=forecast.sigma + unready, sides=sides)
-        self._rise_beyond = np.where(self.layout.rise_harms, forecast.slack, np.inf)
-        self._fall_beyond = np.where(self.layout.fall_harms, -forecast.slack, -np.inf)
-        self._unscaled = np.flatnonzero((forecast.slack + unready == 0) & (not self._prefitted))
+    def open(self, time: float, fleet_groups: int, excuses: Floats | None = None) -> None:
+        """Fix the parameters of the block that starts at `time`.
+
+        Labels excuse a departure of `excuses[0] + excuses[1] × expected`, each by side and series.
+        """
+        layout, settings, ready = self.layout, self._settings, self.warmup.progress() >= 1
+        self._provisional = self.baseline.open(time)
+        self._sigma = np.where(ready, self.detector.sigma(self._provisional), np.nan)
+        forecast = self._provisional._replace(sigma=self._sigma)
+        noise = 0.0 if excuses is None else np.nan_to_num(excuses[0] + excuses[1] * np.abs(forecast.expected))
+        vague = ready & ~layout.stated_change & np.isinf(layout.min) & np.isinf(layout.max)
+        rare = rarity(settings.false_alerts_per_week / fleet_groups)
+        self._factor = settings.threshold_scale * self.threshold.factors(rare, layout.any(vague[None])[0])
+        self.limits.open(forecast.hour)
+        self._departures.open(forecast, noise)
+        self.detector.open(forecast, Sensitivity(self._factor, rare, noise, settings.novelty))
+
+    def score(self, at: int, times: Floats, steps_s: Floats, values: Floats, muted: Bools | None) -> Scored:
+        """Judge rows of the open block, from its row `at`. `muted` is by row and group."""
         layout = self.layout
-        unknown = (layout.min_change + unready == 0) & np.isinf(layout.min) & np.isinf(layout.max)
-        self._factors = self.threshold.factors(fleet_groups, self.tolerance, layout.any(unknown[None])[0])
-
-    def score(self, steps_s: Floats, values: Floats, fresh: Floats) -> Scored:
-        """`fresh` is the values less those repeated from a slower source."""
-        layout, rows = self.layout, self._rows(steps_s, values)
+        rows = self._departures.rows(
+            steps_s, values, self._forecast(times), None if muted is None else muted[:, layout.group]
+        )
         evidence = self.detector.score(rows)
+        self._departures.advance(rows)
         self.detector.advance(evidence)
-        tests = evidence.strangeness[:, None] if evidence.tests is None else evidence.tests
-        self._tests = tests / np.where(layout.any(rows.known), evidence.threshold, np.nan)[:, None]
-        score, blame = (self._tests / self._factors).max(axis=1), evidence.blame
-        broken, still = self.policy.beyond(values), self.policy.standstill.follow(fresh, self.forecast)
-        if still is not None:
-            broken |= still & (values == 0)
-        if broken.any():
-            score = np.where(layout.any(broken), np.fmax(score, BROKEN_SCORE), score)
-            blame = np.where(broken, _BROKEN_BLAME * (1 + layout.peak(blame)[:, layout.group]), blame)
-        return Scored(rows, score, blame, broken, self._factors[0] * evidence.threshold)
+        if evidence.marks is not None:
+            self._samples.marks[at : at + len(values)] = evidence.marks
+        own = evidence.strangeness / np.where(layout.any(rows.known), evidence.threshold, np.nan)
+        self.threshold.keep(at, own if muted is None else np.where(muted, np.nan, own))
+
+        score, blame, threshold = own / self._factor, evidence.blame, self._factor * evidence.threshold
+        if (findings := self._findings(values, evidence.stopped)) is not None:
+            strongest = 1 + layout.peak(blame)[:, layout.group]
+            plain = (findings == Finding.BROKEN_LIMIT) | (findings > 0) & ~(score > 1)[:, layout.group]
+            blame = np.where(plain, _FINDING_BLAME * strongest, np.where(findings, strongest, blame))
+            score = np.where(layout.any(findings > 0), np.fmax(score, FINDING_SCORE), score)
+        return Scored(
+            rows, score, blame, findings, threshold, evidence.band or partial(self._band, rows, threshold)
+        )
 
     def keep(self, at: int, fresh: Floats, alarmed: Bools, muted: Bools | None) -> None:
-        """Put the rows just scored in the open block, from its row `at`."""
-        tests = self._tests
+        """Put the rows just scored in the open block. `fresh` lacks values repeated from a slower source."""
         if muted is not None:
             fresh = np.where(muted[:, self.layout.group], np.nan, fresh)
-            tests = np.where(muted[:, None], np.nan, tests)
         self._samples.block[at : at + len(fresh)] = fresh
         self._alarms.block[at : at + len(fresh)] = alarmed
-        self.threshold.keep(at, tests)
 
     def close(self, pace: Pace) -> None:
         """Learn the open block."""
-        rows, span_s, layout = pace.block_rows, pace.block_span_s, self.layout
-        values, step_s = self._samples.block[:rows], span_s / rows
-        for_rows = max(math.ceil(0.98 * self._for_s / step_s), 1)
-        alarmed = self._alarms.block[:rows]
-        block = Block(
-            pace.block_time, span_s, values, layout.stride * step_s, self.forecast, alarmed, None, for_rows
+        rows, layout, times = pace.block_rows, self.layout, np.array(pace.block_times)
+        values, marks, step_s = (
+            self._samples.block[:rows],
+            self._samples.marks[:rows],
+            pace.block_span_s / rows,
         )
-        block = self.policy.screen(self.warmup.tame(block, self._provisional), self.warmup.samples)
+        block = Block(
+            times=times,
+            span_s=pace.block_span_s,
+            values=values,
+            weight_s=layout.stride * step_s,
+            forecast=self._forecast(times),
+            alarmed=self._alarms.block[:rows],
+            for_rows=max(math.ceil(JITTER * self._settings.for_ / step_s), 1),
+        )
+        self.limits.learn(block)
+        block = self.learning.screen(
+            self.warmup.tame(block, self._provisional), self.detector.marks(block, marks)
+        )
         self.detector.learn(block)
         self.baseline.learn(block)
         self.warmup.learn(block)
-        self.threshold.learn(block, layout.any(self.policy.outage(self.warmup.learned_s)[None]))
-        self.policy.accept_due()
+        self.learning.learn(block, self.warmup.samples)
+        # At first even a brief hold is kept from a calibration, since one such hour would outweigh the rest.
+        outage = self.learning.held_s > _OUTAGE_S * (self.warmup.learned_s > DAY_S)
+        self.threshold.learn(block, layout.any(outage[None])[0])
         values.fill(np.nan)
+        marks.fill(0)
 
     def rows_left(self) -> Floats:
         """How many more rows each series' warm-up should take."""
-        waiting = (self._samples.block == self._samples.block).sum(axis=0)
-        return self.warmup.samples_left(waiting) * self.layout.stride
+        left = np.zeros(self.layout.series.size)
+        if (self.warmup.progress() < 1).any():
+            left = self.warmup.samples_left((self._samples.block == self._samples.block).sum(axis=0))
+        return left * self.layout.stride
 
-    def blank(self, step_s: float) -> Scored:
+    def blank(self, time: float, step_s: float) -> Scored:
         """A row in which every series is missing."""
-        zeros = np.zeros((1, self.layout.series.size))
-        rows = Rows(
-            np.array([step_s]), zeros + np.nan, zeros > 0, zeros, zeros > 0, self.forecast, self._factors
+        missing = np.full((1, self.layout.series.size), np.nan)
+        rows = self._departures.rows(np.array([step_s]), missing, self._forecast(np.array([time])))
+        evidence = self.detector.score(rows)
+        score, threshold = np.full((1, self.layout.groups.size), np.nan), self._factor * evidence.threshold
+        return Scored(
+            rows, score, rows.z, None, threshold, evidence.band or partial(self._band, rows, threshold)
         )
-        score = np.full((1, self.layout.groups.size), np.nan)
-        return Scored(rows, score, zeros, rows.known, self._factors[0] * self.detector.score(rows).threshold)
 
-    def accept(self, slots: Ints, rows: int, latest: Scored) -> None:
-        """Take these series' present values as normal. The open block has so many rows."""
-        recent = np.concatenate([self._samples.block[: max(rows - 1, 0)], latest.rows.values])
-        self.policy.accept(slots, recent, self.forecast)
-        self._samples.block[:, slots] = np.nan
+    def accept(self, slots: Ints, pace: Pace, latest: Floats) -> None:
+        """Take these series' present values as normal."""
+        times = np.array(pace.block_times or [pace.last_time or 0.0])
+        recent = np.concatenate([self._samples.block[: len(times) - 1], latest[None]])
+        self.learning.accept(slots, recent, self._forecast(times))
+        self._samples.block[:, slots], self._samples.marks[:, slots] = np.nan, 0
 
-    def _rows(self, steps_s: Floats, values: Floats) -> Rows:
-        forecast = self.forecast
-        departure = values - forecast.expected
-        z = departure / (
-            forecast.sigma if forecast.sides is None else np.where(departure > 0, *forecast.sides)
-        )
-        known = z == z
-        z = np.where(known, np.minimum(np.maximum(z, -_LARGEST_Z), _LARGEST_Z), 0.0)
-        matters = known & ((departure > self._rise_beyond) | (departure < self._fall_beyond))
-        if (slots := self._unscaled).size:
-            # A series that has never varied has no scale to tell a blip from a jump by, but a jump stays.
-            z[:, slots] = now = np.minimum(np.maximum(z[:, slots], -_UNSCALED_Z), _UNSCALED_Z)
-            before = np.concatenate([self._samples.last_z[None, slots], now[:-1]])
-            matters[:, slots] &= (before * now > 0) & (np.abs(before) > 1)
-            self._samples.last_z[slots] = now[-1]
-        return Rows(steps_s, values, known, z, matters, forecast, self._factors)
+    def _forecast(self, times: Floats) -> Forecast:
+        return self.baseline.forecast(times)._replace(sigma=self._sigma)
+
+    def _findings(self, values: Floats, stopped: Bools | None) -> Findings | None:
+        broken, near = self.limits.broken(values), self.limits.near
+        if broken is None and stopped is None and not near.any():
+            return None
+        findings = np.zeros(values.shape, np.int8)
+        for finding, where in zip(
+            list(Finding)[1:], (stopped, near & (values == values), broken), strict=True
+        ):
+            if where is not None:
+                findings[where] = finding
+        return findings
+
+    def _band(self, rows: Rows, threshold: Floats, some: slice) -> Floats:
+        """For a detector that says how far one series alone may go."""
+        rows = rows.row(some)
+        reach = np.minimum(self.detector.reach(rows, threshold), _WIDEST_SIGMAS) * rows.forecast.sigma
+        expected = np.broadcast_to(rows.forecast.expected, rows.values.shape)
+        return np.array([*(expected + SIGNS[:, None] * reach), expected])

@@ -12,7 +12,7 @@ from monitord.engine.maintenance import Window
 from monitord.model.baselines import AnyBaseline
 from monitord.model.baselines.seasonal import SeasonalSettings
 from monitord.model.detectors import AnyDetector
-from monitord.model.detectors.adaptive import AdaptiveSettings
+from monitord.model.detectors.adaptive.detector import AdaptiveSettings
 from monitord.series import Direction
 
 _LABEL_NAME = re.compile(r"(?!__)[a-zA-Z_][a-zA-Z0-9_]*")
@@ -27,6 +27,7 @@ class SeriesSettings(Settings, frozen=True):
     min_change: NonNegative | None = None
     min: float | None = None
     max: float | None = None
+    of: str | None = None
 
     def __post_init__(self) -> None:
         if self.min is not None and self.max is not None and self.min > self.max:

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import msgspec
 
 from monitord.alerting.events import Incident
+from monitord.alerting.tracker import Rate
 from monitord.core.slots import Arrays
 from monitord.engine.pace import Pace
-from monitord.engine.watch import Rate
 
 
 class MonitorRecord(msgspec.Struct):
@@ -15,6 +15,8 @@ class MonitorRecord(msgspec.Struct):
     group_keys: list[str | None]
     rate: Rate
     muted_until: float  # of the whole monitor, groups yet to come included
+    versions: dict[str, int] = {}
+    fleet_groups: int = 1  # As of the open block's start.
 
 
 class Record(msgspec.Struct):

@@ -1,5 +1,6 @@
 """What the engine tells the outside. Nothing here changes after it is handed over."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +24,7 @@ class Verdicts(NamedTuple):
     keys: list[str | None]  # [series]
     group_keys: list[str | None]
     transitions: list[Transition]
+    band: Callable[[], tuple[Floats, Floats, Floats]]  # Lower, upper and expected. Ask before more rows come.
 
     def causes(self, row: int, group: int) -> list[str]:
         """Up to five series' keys, strongest first. Ask before the engine takes more rows."""

@@ -33,7 +33,7 @@ class Plan(NamedTuple):
 
         def describe(name: str) -> Origin:
             origin = self.describe(name)
-            # Only the unit, which is for reading. A column's name has no say in what is anomalous.
+            # Only the unit. A column's name implies no direction and no limit, unless it is a source's.
             unit = units.get(name) or origin.traits.unit or infer_traits(name).unit
             return origin._replace(traits=replace(origin.traits, unit=unit))
 

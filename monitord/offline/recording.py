@@ -58,6 +58,7 @@ class Recording:
         self._roll: Roll | None = None
         self._keys: list[str] | None = None
         self._columns: Ints = np.empty(0, np.intp)
+        self._slots: Ints = np.empty(0, np.intp)
         self._groups: Ints = np.empty(0, np.intp)
 
     def add(self, view: View, chunk: Chunk, times: Floats, verdicts: Verdicts, step_s: float) -> None:
@@ -74,7 +75,8 @@ class Recording:
             self.tape.follow([*self._standing, *(line for clip in rolling for line in clip.traces)])
         values = chunk.values[verdicts.rows].take(self._columns, axis=1)
         values[:, self._columns < 0] = np.nan
-        self.tape.record(monitor, times, score, values)
+        lower, upper, _ = verdicts.band()
+        self.tape.record(monitor, times, score, values, (lower[:, self._slots], upper[:, self._slots]))
 
     def overview(self, key: str) -> Trace:
         """A standing series from the first row on, even if it expired on the way."""
@@ -87,6 +89,7 @@ class Recording:
         roll, column = monitor.roll, {key: at for at, key in enumerate(keys)}
         self._roll, self._keys = roll, keys
         self._columns = np.array([column.get(key, -1) for key in roll.keys], np.intp)
+        self._slots = np.flatnonzero([key is not None for key in verdicts.keys])
         self._groups = np.flatnonzero([key is not None for key in verdicts.group_keys])
         room, present = max(_STANDING_LINES // self._monitors, _FEWEST_LINES), set(roll.keys)
         for key in (line.key for line in self._standing if line.kind == "series"):

@@ -170,7 +170,7 @@ def _fit(keys: list[str], values: Floats, catalogue: Catalogue, table: Table) ->
             f"constant, so that a small change is an anomaly: {listed(list(compress(keys, constant)))}"
         )
     least = _LEAST_RELATIVE_SIGMA * np.where(np.abs(stats.mean) > 1 / _LARGEST, np.abs(stats.mean), 1.0)
-    sigma = np.maximum(least, [catalogue.entry(key).origin.traits.min_change for key in keys])
+    sigma = np.maximum(least, [catalogue.entry(key).origin.traits.min_change or 0.0 for key in keys])
     return Model(keys, stats.mean, np.where(constant, sigma**2, stats.variance))
 
 

@@ -78,6 +78,9 @@ class _MonitorLines:
         yield "monitord_monitor_state", groups, state
         left_s = np.where(state == LEARNING, view.learning_left_s.round(), np.nan)
         yield "monitord_learning_remaining_seconds", groups, left_s
+        blind = view.bands.blind > 0
+        counts = np.bincount(view.roll.group[blind], minlength=len(state))
+        yield "monitord_blind_series", groups, np.where(counts, counts, np.nan)
         if view.log_density is not None and view.log_epsilon is not None:
             yield "monitord_log_density", groups, view.log_density
             yield "monitord_log_epsilon", groups, view.log_epsilon
@@ -95,6 +98,7 @@ class _MonitorLines:
                     self._series,
                     np.where(shown, getattr(view.bands, band), np.nan),
                 )
+            yield "monitord_series_blind", self._series, np.where(shown & blind, 1.0, np.nan)
 
 
 def _text(name: str, labels: _Labels, values: Any) -> bytes:

@@ -17,6 +17,8 @@ HELP = {
     "monitord_series_lower": "The lower edge of the expected range.",
     "monitord_series_upper": "The upper edge of the expected range.",
     "monitord_series_zscore": "The departure from the expected value, in standard deviations.",
+    "monitord_series_blind": "1 if a total loss or a tenfold rise of the series would not alert.",
+    "monitord_blind_series": "Series of the group on which a total loss or a tenfold rise would not alert.",
     "monitord_monitor_info": "The monitor's severity and extra labels, for rules to join on.",
     "monitord_incident_start_timestamp_seconds": "When a firing alert began, with its labels and causes.",
     "monitord_alerts_total": "Alerts that the monitor has raised.",

@@ -15,8 +15,11 @@ from numpy.typing import NDArray
 
 from monitord.core.slots import Arrays
 from monitord.engine.snapshot import MonitorArrays, Record, Snapshot
+from monitord.state import version1
 
-VERSION = 1
+VERSION = 2
+
+_MIGRATIONS = {1: version1.migrate}  # Each takes a snapshot from its version to the next.
 
 _MAGIC = b"MONITORD"
 _PREAMBLE = struct.Struct("<8sIQ")  # magic, version, length of the header
@@ -109,7 +112,10 @@ def read(path: Path) -> Saved:
     if (zlib.crc32(body),) != _CHECKSUM.unpack_from(data, len(body)):
         raise Unreadable("its checksum is wrong")
     try:
-        return _decode(body, _PREAMBLE.size + header_bytes)
+        saved = _decode(body, _PREAMBLE.size + header_bytes)
+        for older in range(version, VERSION):
+            saved = saved._replace(snapshot=_MIGRATIONS[older](saved.snapshot))
+        return saved
     except (msgspec.DecodeError, ValueError, TypeError, KeyError, OverflowError) as error:
         raise Unreadable(f"its header is wrong: {error}") from None
 

@@ -73,7 +73,12 @@ class Average(Slots):
     def __init__(self, *shape: int) -> None:
         super().__init__(weight=0.0, mean=np.zeros(shape))
 
-    def update(self, values: Floats, weight: Floats, kept: Floats | float) -> None:
-        """Keep a share of the old weight, and learn one finite value per slot."""
-        self.weight = self.weight * kept + weight
-        self.mean += (values - self.mean) * (weight / (self.weight + _NO_WEIGHT))
+    def update(self, values: Floats, weight: Floats, memory: float) -> Floats:
+        """Learn one finite value per slot, and return the share that each got.
+
+        The total weight stops at `memory`, and from then on older values fade.
+        """
+        self.weight = np.minimum(self.weight + weight, np.maximum(weight, memory))
+        share = weight / (self.weight + _NO_WEIGHT)
+        self.mean += (values - self.mean) * share
+        return share

@@ -238,3 +238,9 @@ def test_a_limit_with_a_unit_is_told_how_to_write_it(tmp_path, limit):
     (tmp_path / "m.yaml").write_text(f"series:\n  latency:\n    max: {limit}")
     with pytest.raises(UserError, match=r"m\.yaml:3: .*leave out the unit"):
         load(tmp_path / "m.yaml")
+
+
+def test_a_rate_that_no_source_has_is_refused(tmp_path):
+    (tmp_path / "c.yaml").write_text("sources: {host: {type: host}}\nseries: {host.cpu_ratio: {of: host.x}}")
+    with pytest.raises(UserError, match=r"'host\.x' can match no series"):
+        load(tmp_path / "c.yaml")

@@ -59,9 +59,10 @@ def test_mute_label_and_reset(fleet):
     running.ask("mute", "app", "--for", "0")
     running.wait_state("firing", instance="a")
 
-    assert "the threshold moved from 1 to" in running.ask("label", "1", "noise")
-    wait_for(lambda: running.value("anomaly_score", instance="a") < 1.5)
-    assert re.search(r"moved from \S+ to 1 ", running.ask("label", "1", "real"))
+    assert "silencing it would hide a gross fault" in running.ask("label", "1", "noise")
+    running.wait_ticks(20)
+    assert running.value("alert_firing", instance="a") == 1
+    running.ask("label", "1", "real")
     assert running.status()["incidents"][0]["label"] == "real"
 
     running.ask("reset", "app")

@@ -85,7 +85,11 @@ def test_both_routes_raise_the_same_alert_and_a_dead_daemon_is_not_a_recovery(tm
             running.wait_state("ok", instance="web-2")
             gauges.levels['load{instance="web-2",state="a"}'] = 10
             (raised,) = wait_for(lambda: alerts(server, "MonitordAnomaly"))
-            (pushed,) = wait_for(lambda: json.loads(manager.requests[-1].body))
+            (pushed,) = wait_for(
+                lambda: json.loads(
+                    b"".join([r.body for r in manager.requests if r.method == "POST"][-1:]) or "[]"
+                )
+            )
             assert raised["labels"] == pushed["labels"]
             assert (
                 raised["labels"].items() >= {"instance": "web-2", "team": "shop", "severity": "page"}.items()

@@ -79,7 +79,7 @@ def test_an_unreadable_state_file_is_kept_aside_and_monitoring_goes_on(tmp_path,
     with daemon(tmp_path, "interval: 50ms") as running:
         running.wait("source_up")
     data = bytearray((running.state_dir / "state.bin").read_bytes())
-    data[at] ^= 2
+    data[at] ^= 4
     (running.state_dir / "state.bin").write_bytes(data)
     with daemon(tmp_path) as running:
         running.wait("source_up")

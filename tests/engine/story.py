@@ -42,6 +42,7 @@ class Told(NamedTuple):
     t: np.ndarray
     score: np.ndarray  # of the worst group
     firing: np.ndarray
+    expected: np.ndarray  # of the first series
     transitions: list
     engine: Engine
 
@@ -60,11 +61,12 @@ class Told(NamedTuple):
 def tell(t, columns, engine=None, rows_at_once=None, **options):
     engine = engine or Engine(settings(**options))
     keys, values = list(columns), np.column_stack(list(columns.values()))
-    score, firing, transitions = [], [], []
+    score, firing, expected, transitions = [], [], [], []
     for start in range(0, t.size, rows_at_once or t.size):
         rows = slice(start, start + (rows_at_once or t.size))
         for verdicts in engine.step(MONDAY + t[rows], {"file": Reading(keys, values[rows])}):
             score.append(np.fmax.reduce(verdicts.score, axis=1, initial=np.nan))
             firing.append((verdicts.state == FIRING).any(axis=1))
+            expected.append(verdicts.band()[2][:, :1].ravel())
             transitions += verdicts.transitions
-    return Told(t, np.concatenate(score), np.concatenate(firing), transitions, engine)
+    return Told(t, *map(np.concatenate, (score, firing, expected)), transitions, engine)

@@ -59,15 +59,16 @@ def test_cutting_a_history_short_changes_no_earlier_row_and_a_restart_there_no_l
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_a_value_is_outside_its_band_only_and_always_in_an_anomalous_row(seed):
+def test_every_cause_is_outside_its_band(seed):
     (t, columns), engine = eventful(seed, 60), Engine(settings())
     anomalous = 0
     for time, values in zip(t, np.column_stack(list(columns.values())), strict=True):
         engine.tick(MONDAY + time, {"file": Reading(list(columns), values)})
         view = engine.view().monitors["m"]
-        outside = (view.bands.value < view.bands.lower) | (view.bands.value > view.bands.upper)
-        assert outside.any() == (view.score[0] > 1)
-        anomalous += outside.any()
+        for cause in view.causes(0) if view.score[0] > 1 else ():
+            assert cause.is_finding() or not cause.lower <= cause.value <= cause.upper
+            anomalous += 1
+        assert view.causes(0) or not view.score[0] > 1
     assert anomalous
 
 
@@ -133,7 +134,7 @@ def test_quiet_series_do_not_drown_out_a_busy_one():
     columns = {f"idle{n}": rng.normal(0, 1e-3, t.size) for n in range(30)}
     columns["cpu"] = np.where(during(t, 1000, 60) | (t >= 1800), 1.0, rng.normal(0.25, 0.1, t.size))
     series = {"*": SeriesSettings(min_change=0.35, direction="up")}
-    assert tell(t, columns, series=series, keep_firing_for=Duration(30)).starts == [1010, 1810]
+    assert tell(t, columns, series=series, keep_firing_for=Duration(30)).starts == [1020, 1820]
 
 
 def test_a_slower_source_is_held_until_it_goes_stale_and_learned_once():
@@ -174,20 +175,6 @@ def test_a_maintenance_window_neither_alerts_nor_learns():
     columns["latency"][during(t, DAY + 2 * HOUR, HOUR) | during(t, 2 * DAY + 2 * HOUR, HOUR)] *= 10
     window = Window(start="03:00", for_=Duration(HOUR), days=("tue",))
     assert tell(t, columns, maintenance=(window,), timezone="Europe/Paris").starts == [2 * DAY + 2 * HOUR]
-
-
-def test_noise_is_silenced_but_never_at_the_cost_of_what_is_real():
-    t = clock(11, 60)
-    values = np.random.default_rng(0).normal(100, 1, t.size)
-    for day, height in enumerate([12, 200, 2000, 12, 200], start=6):
-        values[during(t, day * DAY + day * HOUR, 10 * MINUTE)] = 100 + height
-    cut = 9 * DAY // 60
-    engine = tell(t[:cut], {"x": values[:cut]}).engine
-    engine.label(2, "real")
-    small, large = engine.label(1, "noise"), engine.label(3, "noise")
-    assert (small.silenced, large.silenced) == (True, False)
-    assert large.new_tolerance == small.new_tolerance > 1
-    assert tell(t[cut:], {"x": values[cut:]}, engine).starts_in(9 * DAY) == [10 * DAY + 10 * HOUR]
 
 
 def test_a_command_for_one_group_leaves_the_others_alone():
@@ -247,11 +234,3 @@ def test_one_zero_from_a_slower_source_is_no_standstill():
     values = np.where(np.arange(t.size) % 12 == 0, np.random.default_rng(0).normal(9, 2, t.size), np.nan)
     values[2400] = 0
     assert not tell(t, {"slow": values}, Engine(settings(), lambda name: Origin(interval_s=60))).incidents
-
-
-def test_a_reset_undoes_what_labels_did():
-    engine = in_an_outage()
-    assert engine.label(1, "noise").new_tolerance > 2
-    engine.reset("m")
-    labelled = engine.label(1, "noise")
-    assert (labelled.old_tolerance, labelled.new_tolerance) == (1, 1)

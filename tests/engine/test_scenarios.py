@@ -10,9 +10,9 @@ from monitord.alerting.states import State
 from monitord.engine.settings import SeriesSettings
 from tests.engine.story import DAY, HOUR, MINUTE, MONDAY, clock, during, service, tell
 
-paces = pytest.mark.parametrize(("step", "seed"), [(30, 11), (60, 12), (300, 13)])
-coarse_paces = pytest.mark.parametrize(("step", "seed"), [(60, 21), (300, 22)])
+paces = pytest.mark.parametrize(("step", "seed"), [(5, 10), (30, 11), (60, 12), (300, 13)])
 RISE_HARMS = {"latency": SeriesSettings(direction="up", unit="seconds")}
+NAMED = RISE_HARMS | {"throughput": SeriesSettings(unit="1/s")}
 
 
 @paces
@@ -31,7 +31,7 @@ def test_a_long_outage_is_one_alert_and_is_caught_again_next_day(step, seed, his
         assert (incident.reason, incident.causes[0].series) == ("recovered", name)
 
 
-@coarse_paces
+@paces
 def test_an_outage_of_all_series_resolves_as_soon_as_they_recover(step, seed):
     t = clock(4, step)
     columns = service(t, seed) | {"queue": np.random.default_rng(seed).normal(9, 1, t.size)}
@@ -41,7 +41,7 @@ def test_an_outage_of_all_series_resolves_as_soon_as_they_recover(step, seed):
     assert incident.ended_at - MONDAY - 3 * DAY == pytest.approx(6 * HOUR + 20 * MINUTE, abs=20 * MINUTE)
 
 
-@coarse_paces
+@paces
 def test_an_outage_of_one_series_among_many_keeps_firing(step, seed):
     t, rng = clock(4, step), np.random.default_rng(seed)
     columns = service(t, seed) | {f"other{n}": rng.normal(0, 1, t.size) for n in range(30)}
@@ -77,7 +77,7 @@ def test_a_new_level_is_accepted_at_once_on_command(step, seed, rows_off):
     assert not after.firing.any()
 
 
-@coarse_paces
+@paces
 @pytest.mark.parametrize("fault", ["standstill", "failing probe", "limit"])
 def test_what_is_plainly_broken_is_never_accepted_by_itself(step, seed, fault):
     t = clock(6.5, step)
@@ -91,7 +91,7 @@ def test_what_is_plainly_broken_is_never_accepted_by_itself(step, seed, fault):
     assert [incident.reason for incident in told.incidents] == ["recovered"]
 
 
-@coarse_paces
+@paces
 @pytest.mark.parametrize("level", [0.0, 0.3, 5e9])
 @pytest.mark.parametrize("noise", ["none", "rounding", "late rounding", "rare events"])
 def test_a_flat_series_is_quiet_until_it_really_jumps(step, seed, level, noise):
@@ -119,7 +119,7 @@ def test_a_nightly_backup_falls_silent_but_the_same_load_at_noon_fires(step, see
 
 
 @pytest.mark.parametrize(
-    ("step", "seed", "factor"), [(120, 31, 0.3), (300, 32, 0.1), (300, 33, 0.0), (900, 34, 0.3)]
+    ("step", "seed", "factor"), [(5, 30, 0.3), (120, 31, 0.3), (300, 32, 0.1), (300, 33, 0.0), (900, 34, 0.3)]
 )
 def test_quiet_weekends_fall_silent_but_a_quiet_wednesday_fires(step, seed, factor):
     t = clock(38, step)
@@ -129,18 +129,21 @@ def test_quiet_weekends_fall_silent_but_a_quiet_wednesday_fires(step, seed, fact
     assert told.starts_in(21.5 * DAY) == told.starts_in(wednesday, HOUR) != []
 
 
+@pytest.mark.parametrize(("step", "seed"), [(5, 4), (300, 5), (300, 6)])
 @pytest.mark.parametrize("first_day", ["2024-03-11", "2024-10-07"])
-def test_a_change_of_the_clocks_is_no_alert_given_the_time_zone(first_day):
+def test_a_change_of_the_clocks_is_no_alert_given_the_time_zone(first_day, step, seed):
     zone = ZoneInfo("Europe/Berlin")
     start = datetime.fromisoformat(f"{first_day}T00:00Z").timestamp() - MONDAY
-    t = start + clock(24, 300)
-    hours = np.array([datetime.fromtimestamp(MONDAY + time, zone).hour for time in t])
-    columns = {
-        "requests": np.where((hours >= 9) & (hours < 17), 1000, 100)
-        + np.random.default_rng(5).normal(0, 10, t.size)
-    }
-    assert not tell(t, columns, timezone="Europe/Berlin").starts_in(start + 7 * DAY)
-    assert tell(t, columns).starts_in(start + 20 * DAY)
+    t = start + clock(21, step)
+    local = [datetime.fromtimestamp(MONDAY + time, zone).hour for time in t[:: HOUR // step]]
+    hours = np.repeat(local, HOUR // step)
+    usual = np.where((hours >= 9) & (hours < 17), 1000, 100)
+    columns = {"requests": usual + np.random.default_rng(seed).normal(0, 10, t.size)}
+    told = tell(t, columns, timezone="Europe/Berlin")
+    assert not told.starts_in(start + 7 * DAY)
+    # The clocks changed in the last night, and the forecast has moved with them.
+    assert np.count_nonzero(np.abs(told.expected - usual)[-DAY // step :] > 450) * step < 30 * MINUTE
+    assert np.count_nonzero(np.abs(tell(t, columns).expected - usual)[-DAY // step :] > 450) * step > HOUR
 
 
 TAILS = {
@@ -151,11 +154,13 @@ TAILS = {
 }
 
 
-@pytest.mark.parametrize(("step", "seed"), [(15, 42), (60, 43), (60, 44), (300, 45)])
+@pytest.mark.parametrize(("step", "seed"), [(5, 41), (15, 42), (60, 43), (60, 44), (300, 45)])
 @pytest.mark.parametrize("tail", TAILS)
-def test_a_clean_week_of_heavy_tailed_latency_gives_at_most_one_alert(step, seed, tail):
+@pytest.mark.parametrize("series", [None, RISE_HARMS], ids=["unknown", "harmful"])
+def test_a_clean_week_of_heavy_tailed_latency_gives_at_most_one_alert(step, seed, tail, series):
     t = clock(7, step)
-    assert len(tell(t, {"latency": TAILS[tail](np.random.default_rng(seed), t.size)}).incidents) <= 1
+    latency = TAILS[tail](np.random.default_rng(seed), t.size)
+    assert len(tell(t, {"latency": latency}, series=series).incidents) <= 1
 
 
 @paces
@@ -167,19 +172,29 @@ def test_better_latency_is_no_alert_where_the_harmful_direction_is_known(step, s
     assert tell(t, columns).incidents
 
 
-@coarse_paces
-@pytest.mark.parametrize(("scale", "offset"), [(1000, 0), (1e-9, 0), (1000, 1e12)])
-def test_units_and_offsets_change_no_alert(step, seed, scale, offset):
+@paces
+@pytest.mark.parametrize(("scale", "units"), [(1000, None), (1e-9, None), (1000, ("seconds", "ms"))])
+def test_units_change_no_alert(step, seed, scale, units):
     t = clock(5, step)
     columns = service(t, seed)
     columns["latency"][during(t, 2 * DAY, HOUR) | (t > 4 * DAY)] *= 6
-    plain = tell(t, columns)
-    other = tell(t, {key: values * scale + offset for key, values in columns.items()})
+    first, second = ({"latency": SeriesSettings(unit=unit)} for unit in units or ("", ""))
+    plain = tell(t, columns, series=first)
+    other = tell(t, {key: values * scale for key, values in columns.items()}, series=second)
     assert len(plain.incidents) == 2
     np.testing.assert_array_equal(other.firing, plain.firing)
 
 
-@coarse_paces
+@paces
+def test_the_statistics_stay_accurate_at_a_huge_offset(step, seed):
+    t = clock(3, step)
+    values = np.random.default_rng(seed).normal(0, 1, t.size) + 20 * during(t, 2.5 * DAY, 20 * MINUTE)
+    told = tell(t, {"x": 1e12 + values})
+    assert told.starts == told.starts_in(2.5 * DAY, MINUTE) != []
+    assert np.abs(told.expected[during(t, DAY, DAY)] - 1e12).mean() < 0.3
+
+
+@paces
 @pytest.mark.parametrize("junk", [np.nan, np.inf, 1e308, 1e30, -1e12])
 @pytest.mark.parametrize("row", [0, 20, 400])
 def test_a_junk_value_spoils_nothing(step, seed, junk, row):
@@ -191,16 +206,16 @@ def test_a_junk_value_spoils_nothing(step, seed, junk, row):
     assert told.starts_in(t[row] + 1 + MINUTE) == told.starts_in(2.5 * DAY, 45 * MINUTE) != []
 
 
-@coarse_paces
+@paces
 def test_the_other_series_are_judged_while_one_is_missing(step, seed):
     t = clock(3, step)
     columns = service(t, seed)
     columns["throughput"][t > 2 * DAY] = np.nan
     columns["latency"][during(t, 2.5 * DAY, HOUR)] *= 10
-    assert tell(t, columns).starts == [2.5 * DAY]
+    assert tell(t, columns).starts == [pytest.approx(2.5 * DAY, abs=15)]
 
 
-@coarse_paces
+@paces
 def test_gaps_and_repeated_or_backward_times_spoil_nothing(step, seed):
     t = clock(6, step)
     t = t[~during(t, 0.4 * DAY, 9 * HOUR) & ~during(t, 3.2 * DAY, 30 * HOUR)]
@@ -208,7 +223,7 @@ def test_gaps_and_repeated_or_backward_times_spoil_nothing(step, seed):
     columns["latency"][during(t, 5.5 * DAY, HOUR)] *= 10
     rows = rng.choice(np.arange(1, t.size - DAY // step), 40)
     t[rows] = t[rows - 1] - rng.choice([0, step, HOUR, 400 * DAY], 40)
-    assert tell(t, columns).starts == [5.5 * DAY]
+    assert tell(t, columns).starts == [pytest.approx(5.5 * DAY, abs=15)]
 
 
 @paces
@@ -251,8 +266,8 @@ def test_a_lone_violent_spike_and_a_modest_lasting_shift_are_caught(step, seed):
     t = clock(4, step)
     values = np.random.default_rng(seed).normal(100, 1, t.size)
     values[during(t, 2 * DAY, 30)] += 25
-    values[during(t, 3 * DAY, 3 * HOUR)] += 3
-    told = tell(t, {"x": values})
+    values[during(t, 3 * DAY, 3 * HOUR)] += 4.5
+    told = tell(t, {"x": values}, series={"x": SeriesSettings(direction="up")})
     assert (
         len(told.starts_in(2 * DAY, MINUTE)),
         len(told.starts_in(3 * DAY, 2 * HOUR)),

@@ -42,3 +42,19 @@ def test_a_target_that_is_down_breaks_a_limit(metric):
 def test_an_interface_that_was_never_up_breaks_no_limit():
     traits = infer_traits("node_network_up")
     assert (traits.direction, traits.min) == ("down", None)
+
+
+@pytest.mark.parametrize(
+    ("name", "limits"),
+    [
+        ("filesystem_used_ratio", (None, 0.98)),
+        ("pool_used_percent", (None, 98)),
+        ("disk_free_ratio", (0.02, None)),
+        ("swap_used_ratio", (None, None)),
+        ("cpu_used_ratio", (None, None)),
+        ("used_bytes", (None, None)),
+    ],
+)
+def test_a_share_that_is_used_up_has_a_limit(name, limits):
+    traits = infer_traits(name)
+    assert (traits.min, traits.max) == limits

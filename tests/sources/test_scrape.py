@@ -1,3 +1,4 @@
+import gc
 import gzip
 import itertools
 import math
@@ -273,6 +274,7 @@ def test_memory_stays_flat_under_churn_and_replies_that_break_off(service, clock
                 app.reading()
             except SourceError:
                 assert tick >= 8
+            gc.collect()
             sizes.append(tracemalloc.get_traced_memory()[0])
         tracemalloc.stop()
     assert sizes[7] < sizes[2] + 200_000 and sizes[-1] < sizes[11] + 400_000

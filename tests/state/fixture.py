@@ -1,7 +1,4 @@
-"""The version 1 snapshot that every later release must open whole.
-
-`python -m tests.state.fixture` writes it again. Do that only until format 1 has been released.
-"""
+"""The small version 1 snapshot, and an engine that has seen the same samples."""
 
 from pathlib import Path
 
@@ -10,7 +7,6 @@ import numpy as np
 from monitord.config import load
 from monitord.engine.engine import Engine
 from monitord.series import Reading
-from monitord.state.format import Saved, encode, write
 
 FILE = Path(__file__).with_name("version1.bin")
 KEYS = [f'app.{metric}{{instance="{name}"}}' for metric in ("latency", "requests") for name in "ab"]
@@ -27,7 +23,3 @@ def taught_engine():
     values[-5:, 0] += 900
     list(engine.step(START + STEP_S * np.arange(ROWS), {"app": Reading(KEYS, values)}))
     return engine
-
-
-if __name__ == "__main__":
-    write(FILE, encode(Saved(taught_engine().snapshot(), ["mark"])))

@@ -7,21 +7,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from monitord.alerting.states import FIRING, OK
 from monitord.series import Reading
 from monitord.state.format import Saved, Unreadable, encode, read, write
 from monitord.state.loan import Loan
 from tests.state.fixture import FILE, KEYS, ROWS, START, STEP_S, new_engine, taught_engine
-
-
-def arrays_of(snapshot):
-    stores = {(name, axis): s for name, m in snapshot.monitors.items() for axis, s in m._asdict().items()}
-    return {
-        (*where, part, name): array
-        for where, store in stores.items()
-        for part, arrays in store.items()
-        for name, array in arrays.items()
-    }
 
 
 def test_an_engine_goes_on_from_a_file_as_if_it_had_never_stopped(tmp_path):
@@ -36,16 +25,6 @@ def test_an_engine_goes_on_from_a_file_as_if_it_had_never_stopped(tmp_path):
     assert (tmp_path / "s").stat().st_mode & 0o777 == 0o600
 
 
-def test_a_version_1_file_opens_whole():
-    saved, engine = read(FILE), new_engine()
-    assert (engine.restore(saved.snapshot), saved.backfills) == ([], ["mark"])
-    np.testing.assert_equal(arrays_of(engine.snapshot()), arrays_of(saved.snapshot))
-    engine.tick(START + STEP_S * ROWS, {"app": Reading(KEYS, np.array([1000.0, 100, 100, 100]))})
-    for monitor in engine.view().monitors.values():
-        assert monitor.state.tolist() == [FIRING, OK]
-        assert monitor.bands.expected == pytest.approx(100, abs=3)
-
-
 @given(st.integers(0, FILE.stat().st_size - 1), st.integers(0, 255))
 def test_any_changed_byte_or_cut_is_noticed(tmp_path_factory, at, flip):
     data, path = bytearray(FILE.read_bytes()), tmp_path_factory.mktemp("state") / "s"
@@ -58,7 +37,7 @@ def test_any_changed_byte_or_cut_is_noticed(tmp_path_factory, at, flip):
 @pytest.mark.parametrize(
     ("old", "new", "words"),
     [
-        (b"MONITORD\1", b"MONITORD\2", "newer"),
+        (b"MONITORD\1", b"MONITORD\3", "newer"),
         (b'"<f8"', b'"|O8"', "header"),
         (b'"shape":[', b'"shapes":', "header"),
     ],

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from monitord.stats.runs import lasting_peak, smoothed
+from monitord.stats.runs import lasting_peak
 from monitord.stats.welford import Welford
 
 tables = arrays(
@@ -50,8 +50,3 @@ def test_a_lasting_peak_is_the_best_of_the_windows_lows(values, rows):
     assert lasting_peak(values, rows) == max(
         values[at : at + width].min() for at in range(len(values) - width + 1)
     )
-
-
-def test_smoothing_skips_rows_with_no_share():
-    result = smoothed(np.array([0.0]), np.array([[8.0], [99.0], [0.0]]), np.array([[0.5], [0.0], [0.25]]))
-    assert result.ravel().tolist() == [4, 4, 3]

@@ -2,7 +2,7 @@
 
 from typing import get_args
 
-from monitord.model.detectors.adaptive import AdaptiveSettings
+from monitord.model.detectors.adaptive.detector import AdaptiveSettings
 from monitord.model.detectors.base import DetectorSettings
 from monitord.model.detectors.dbscan import DbscanSettings
 from monitord.model.detectors.gaussian import GaussianSettings

@@ -8,8 +8,8 @@ import numpy as np
 from monitord.core.arrays import Floats
 from monitord.core.settings import Positive
 from monitord.core.slots import Arrays
+from monitord.model.detectors.base import Margin
 from monitord.model.detectors.fitted.model import FEWEST_ROWS, Cloud, FittedSettings
-from monitord.model.rows import Margin
 
 _AUTO_CORE_SHARE = 0.95
 _AUTO_MARGIN = 3.0  # standard deviations beyond `eps`
@@ -22,9 +22,9 @@ class DbscanSettings(FittedSettings, frozen=True, tag="dbscan"):
     def calibrated(self) -> bool:
         return self.eps == "auto"
 
-    def margins(self) -> tuple[Margin, ...]:
+    def margin(self) -> Margin:
         """Wide, because the distance starts at the edge of a cluster, so it grows by larger factors."""
-        return (Margin(0.7, 2.0),)
+        return Margin(0.7, 2.0)
 
     def fit(self, points: Floats, grain: float) -> Arrays:
         from sklearn.cluster import DBSCAN

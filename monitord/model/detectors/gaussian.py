@@ -10,7 +10,8 @@ from monitord.core.arrays import Floats
 from monitord.core.settings import Positive
 from monitord.model.detectors.base import Density, Detector, Evidence
 from monitord.model.detectors.textbook import TextbookSettings
-from monitord.model.rows import Forecast, Layout, Rows
+from monitord.model.layout import Layout
+from monitord.model.rows import Forecast, Rows
 from monitord.stats.tails import chi2_critical, chi2_log_tail
 
 _LOG_ROOT_TAU = 0.5 * math.log(math.tau)

@@ -9,7 +9,8 @@ from monitord.core.arrays import Bools, Floats, Ints
 from monitord.core.settings import Fraction
 from monitord.model.detectors.window import FEWEST_SAMPLES, Windowed, WindowSettings
 from monitord.model.detectors.zscore import AUTO_SIGMAS
-from monitord.model.rows import Layout, Rows
+from monitord.model.layout import Layout
+from monitord.model.rows import Rows
 from monitord.series import Direction
 from monitord.stats.tails import student_critical, student_log_tail
 

@@ -4,7 +4,8 @@ import numpy as np
 
 from monitord.core.arrays import Bools, Floats, Ints
 from monitord.core.slots import Slots
-from monitord.model.rows import Block, Forecast, Layout
+from monitord.model.layout import Layout
+from monitord.model.rows import Block, Forecast, clip
 
 PATIENCE_S = 3 * 3600.0
 _CLIP_SIGMAS = 10.0  # so that one wild sample cannot blind the detector for its whole memory
@@ -51,10 +52,11 @@ class History:
         self._groups = layout.groups.add(f"{self.name}.patience", _Groups())
 
     def origin(self, forecast: Forecast) -> Floats:
+        """[row, series]; a single row stands for all."""
         if not self._raw:
             return forecast.expected
         series = self._series
-        return series.origin + np.where(series.accepted, forecast.expected - series.expected, 0.0)
+        return (series.origin + np.where(series.accepted, forecast.level - series.expected, 0.0))[None]
 
     def accept(self, slots: Ints) -> None:
         """Follow the baseline to these series' new level, and learn how they behave there."""
@@ -67,14 +69,16 @@ class History:
         origin = self.origin(block.forecast)
         unseen = np.isnan(series.origin)
         reach = np.where(sigma == sigma, _CLIP_SIGMAS * sigma, np.inf)
-        values = np.minimum(np.maximum(block.values, expected - reach), expected + reach)
+        values = np.where(
+            np.isnan(expected), block.values, clip(block.values, expected - reach, expected + reach)
+        )
         if self._raw:
-            series.origin = origin
-            series.expected[:], series.accepted[:] = expected, False
+            series.origin = origin[0]
+            series.expected[:], series.accepted[:] = block.forecast.level, False
         if unseen.any():
             np.copyto(series.origin, np.fmax.reduce(block.values, axis=0), where=unseen)
-            if not self._raw:  # nothing was expected of a series before its first block
-                origin = np.where(unseen, np.nan, origin)
+            # Nothing was expected of a series before its first block.
+            origin = series.origin if self._raw else np.where(unseen, np.nan, origin)
         residuals = values - origin
 
         self._wait(block)

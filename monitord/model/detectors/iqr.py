@@ -5,7 +5,7 @@ from typing import Literal
 from monitord.core.arrays import Floats
 from monitord.core.settings import Positive
 from monitord.model.detectors.window import Windowed, WindowSettings
-from monitord.model.rows import Layout
+from monitord.model.layout import Layout
 from monitord.stats.quantiles import quantiles
 
 _FAR_OUT = 3.0  # Tukey's outer fences, the least that `auto` chooses

@@ -7,8 +7,8 @@ import numpy as np
 
 from monitord.core.arrays import Floats
 from monitord.core.slots import Arrays
+from monitord.model.detectors.base import Margin
 from monitord.model.detectors.fitted.model import FittedSettings
-from monitord.model.rows import Margin
 
 _SUBSAMPLE = 256
 _NARROWEST_BOX = 3.0  # standard deviations either side of the mean
@@ -25,9 +25,9 @@ class IsolationForestSettings(FittedSettings, frozen=True, tag="isolation_forest
     def flags_a_share(self) -> bool:
         return not self.calibrated()
 
-    def margins(self) -> tuple[Margin, ...]:
+    def margin(self) -> Margin:
         """Wide, because the strangeness is a product of two things that both grow with the distance."""
-        return (Margin(0.7, 2.2),)
+        return Margin(0.7, 2.2)
 
     def fit(self, points: Floats, grain: float) -> Arrays:
         from sklearn.ensemble import IsolationForest

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from monitord.core.arrays import Bools, Floats, Ints
 from monitord.core.errors import UserError
-from monitord.model.rows import Layout
+from monitord.model.layout import Layout
 
 MAX_GROUP_SERIES = 200
 LARGEST_INPUT = 1e9  # standard deviations

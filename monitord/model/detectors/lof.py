@@ -7,8 +7,8 @@ import numpy as np
 
 from monitord.core.arrays import Floats
 from monitord.core.slots import Arrays
+from monitord.model.detectors.base import Margin
 from monitord.model.detectors.fitted.model import FEWEST_ROWS, Cloud, FittedSettings
-from monitord.model.rows import Margin
 
 _AUTO_MARGIN = 2.0  # times the strangeness that 1% of the history exceeds
 _AUTO_LEAST = 1.0
@@ -21,9 +21,9 @@ class LofSettings(FittedSettings, frozen=True, tag="lof"):
     def calibrated(self) -> bool:
         return self.threshold == "auto"
 
-    def margins(self) -> tuple[Margin, ...]:
+    def margin(self) -> Margin:
         """Wide, because the strangeness starts at the edge of a cluster, so it grows by larger factors."""
-        return (Margin(0.7, 2.0),)
+        return Margin(0.7, 2.0)
 
     def fit(self, points: Floats, grain: float) -> Arrays:
         from sklearn.neighbors import NearestNeighbors

@@ -8,7 +8,7 @@ from monitord.core.arrays import Floats
 from monitord.core.settings import Positive
 from monitord.model.detectors.window import Windowed, WindowSettings
 from monitord.model.detectors.zscore import AUTO_SIGMAS
-from monitord.model.rows import Layout
+from monitord.model.layout import Layout
 from monitord.stats.quantiles import quantiles
 
 _MAD_PER_SIGMA = 0.6745

@@ -13,7 +13,8 @@ from monitord.model.detectors.gaussian import DensitySettings, Gaussian
 from monitord.model.detectors.history import History, deviation
 from monitord.model.detectors.joint import LARGEST_INPUT, tempered
 from monitord.model.detectors.seats import SeatedCovariance, Seats
-from monitord.model.rows import Block, Forecast, Layout, Rows
+from monitord.model.layout import Layout
+from monitord.model.rows import Block, Forecast, Rows
 from monitord.stats.covariance import shrunk
 
 _STALE_SHARE = 1 / 32  # of all that is remembered: once so much is new, the inverse is worked out again
@@ -55,7 +56,7 @@ class Mahalanobis(Gaussian):
         slots, joint = self._joint()
         reach = super().reach(rows, threshold) * self._standard(rows.forecast)[1]
         reach[slots[joint]] /= np.sqrt(self._state.precision.diagonal()[joint])
-        return np.where(reach == reach, reach / rows.forecast.sided(), np.inf)
+        return np.where(reach == reach, reach / rows.forecast.sigma, np.inf)
 
     def learn(self, block: Block) -> None:
         state, slots, row_s = self._state, self._seats.fill(), block.span_s / len(block.values)
@@ -82,7 +83,7 @@ class Mahalanobis(Gaussian):
             state.log_determinant[due] = np.linalg.slogdet(correlation).logabsdet
             state.joint.T[due], state.stale_s[due] = joint[due], 0
 
-    def accept(self, slots: Ints) -> None:
+    def accept(self, slots: Ints, by: Floats) -> None:
         self._history.accept(slots)
 
     def _distance(self, rows: Rows) -> tuple[Floats, Floats]:
@@ -149,11 +150,13 @@ class Mahalanobis(Gaussian):
         """Each series' centre and scale: the baseline's, until it has a part in the correlations."""
         slots, joint = self._joint()
         members, centre, scale = slots[joint], forecast.expected.copy(), forecast.sigma.copy()
-        centre[members] = self._history.origin(forecast)[members] + self._state.mean.T[joint]
+        centre[:, members] = self._history.origin(forecast)[:, members] + self._state.mean.T[joint]
         scale[members] = deviation(self._state.matrix.diagonal()[joint], scale[members])
         return centre, scale
 
 
 def _seated(by_slot: NDArray[Any], slots: Ints, empty: float) -> NDArray[Any]:
     """[..., group, seat] from [..., series]."""
+    if not by_slot.shape[-1]:
+        return np.full((*by_slot.shape[:-1], *slots.shape), empty)
     return np.where(slots >= 0, by_slot[..., slots], empty)

@@ -7,8 +7,8 @@ import numpy as np
 from monitord.core.arrays import Floats
 from monitord.core.settings import Fraction, Positive
 from monitord.core.slots import Arrays
+from monitord.model.detectors.base import Margin
 from monitord.model.detectors.fitted.model import Cloud, FittedSettings
-from monitord.model.rows import Margin
 
 _AUTO_NU = 0.05
 _AUTO_MARGIN = 1.5  # times the strangeness at the boundary
@@ -25,9 +25,9 @@ class OneClassSvmSettings(FittedSettings, frozen=True, tag="one_class_svm"):
     def flags_a_share(self) -> bool:
         return not self.calibrated()
 
-    def margins(self) -> tuple[Margin, ...]:
+    def margin(self) -> Margin:
         """Narrow, because √u starts at about 1 and rises more slowly than a distance."""
-        return (Margin(0.25, 1.2),)
+        return Margin(0.25, 1.2)
 
     def fit(self, points: Floats, grain: float) -> Arrays:
         from sklearn.svm import OneClassSVM

@@ -6,7 +6,7 @@ import numpy as np
 
 from monitord.core.arrays import Bools, Floats, Ints
 from monitord.model.detectors.joint import MAX_GROUP_SERIES, NOBODY, Identities, Ids, Limits
-from monitord.model.rows import Layout
+from monitord.model.layout import Layout
 from monitord.stats.covariance import Covariance
 
 MAX_CELLS = 10_000_000  # groups × (series in the largest)²

@@ -9,7 +9,7 @@ from monitord.core.slots import Slots
 from monitord.model.rows import Block
 from monitord.stats.runs import lasting_peak
 
-_BRIEF_SAMPLES = 4
+BRIEF_SAMPLES = 4
 _BACK_Z = 6.0
 _GROWTH = 30.0  # at most, from one spike: a glitch must not hide all the next
 
@@ -30,7 +30,7 @@ class Spikes(Slots):
 
     def brief(self) -> Bools:
         """Whether each series' present excursion, if it is on one, is still brief."""
-        return self.far_samples <= _BRIEF_SAMPLES
+        return self.far_samples <= BRIEF_SAMPLES
 
     def learn(self, block: Block, far_z: Floats | float) -> None:
         """An excursion is brief if few of its samples are beyond `far_z`."""

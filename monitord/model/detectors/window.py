@@ -12,7 +12,8 @@ from monitord.core.slots import Slots
 from monitord.model.detectors.base import Detector, Evidence
 from monitord.model.detectors.history import History
 from monitord.model.detectors.textbook import TextbookSettings
-from monitord.model.rows import BLOCK_ROWS, Block, Forecast, Layout, Rows
+from monitord.model.layout import FALL, RISE, Layout
+from monitord.model.rows import Block, Forecast, Rows
 from monitord.stats.thinning import keep_rate, thin
 
 FEWEST_SAMPLES = 7  # with fewer, the tests flag most points
@@ -23,7 +24,7 @@ _SERIES_AT_ONCE = 4096  # bounds the copies made in sorting
 
 class WindowSettings(TextbookSettings, frozen=True):
     window: Duration = Duration(86400)
-    samples: Annotated[int, msgspec.Meta(ge=BLOCK_ROWS, le=4096)] = 256  # a longer window is thinned to this
+    samples: Annotated[int, msgspec.Meta(ge=16, le=4096)] = 256  # a longer window is thinned to this
 
     def __post_init__(self) -> None:
         if not self.window:
@@ -69,7 +70,7 @@ class Windowed(Detector):
 
     def _harms(self) -> tuple[Bools, Bools]:
         """Whether a rise of each series counts, and whether a fall does."""
-        return self._layout.rise_harms, self._layout.fall_harms
+        return self._layout.harms[RISE], self._layout.harms[FALL]
 
     def score(self, rows: Rows) -> Evidence:
         layout, ready = self._layout, self._window.count >= FEWEST_SAMPLES
@@ -82,10 +83,10 @@ class Windowed(Detector):
     def reach(self, rows: Rows, threshold: Floats) -> Floats:
         window, forecast, (rise, fall) = self._window, rows.forecast, self._harms()
         margin = self._excess_at(threshold[self._layout.group]) * self._spread(forecast)
-        expected = forecast.expected - self._history.origin(forecast)
+        expected = (forecast.expected - self._history.origin(forecast))[-1]
         upward = rise & (~fall | (rows.z[-1] >= 0))
         reach = np.where(upward, window.high - expected, expected - window.low) + margin
-        return np.where(reach == reach, np.maximum(reach / forecast.sided(), 0.0), np.inf)
+        return np.where(reach == reach, np.maximum(reach / forecast.sigma, 0.0), np.inf)
 
     def learn(self, block: Block) -> None:
         window, span_s, size = self._window, self._settings.window, self._settings.samples
@@ -100,7 +101,7 @@ class Windowed(Detector):
         for start in range(0, changed.size, _SERIES_AT_ONCE):
             self._refresh(changed[start : start + _SERIES_AT_ONCE], length)
 
-    def accept(self, slots: Ints) -> None:
+    def accept(self, slots: Ints, by: Floats) -> None:
         self._history.accept(slots)
 
     def _refresh(self, slots: Ints, length: Floats) -> None:

@@ -8,7 +8,8 @@ from monitord.core.arrays import Floats
 from monitord.core.settings import Positive
 from monitord.model.detectors.base import Detector, Evidence
 from monitord.model.detectors.textbook import TextbookSettings
-from monitord.model.rows import Layout, Rows
+from monitord.model.layout import Layout
+from monitord.model.rows import Rows
 
 AUTO_SIGMAS = (
     5.0  # the least that `auto` chooses: at the textbook's 3, normal noise is flagged every half hour

@@ -11,12 +11,14 @@ _LEAST = 0.65  # of the detector's least threshold, which allows for tails that 
 
 
 class Record(Slots):
-    """The highest peak of each of a detector's tests, incidents included, fading by e every `memory_s`."""
+    """Each group's highest peak, incidents included, fading by e every `memory_s`."""
+
+    VERSION = 2
 
     peak: Floats
 
-    def __init__(self, tests: int, memory_s: float) -> None:
-        super().__init__(peak=np.zeros(tests))
+    def __init__(self, memory_s: float) -> None:
+        super().__init__(peak=0.0)
         self._memory_s = memory_s
 
     def learn(self, peak: Floats, span_s: float) -> None:

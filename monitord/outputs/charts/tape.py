@@ -53,7 +53,7 @@ class _Rows(NamedTuple):
     worst: Floats  # [row]
     score: Floats  # [row, followed group]
     values: Floats  # [row, followed series]
-    lower: Floats  # [followed series]
+    lower: Floats
     upper: Floats
 
 
@@ -88,14 +88,24 @@ class Tape:
         if recordings != self._glimpses.maxlen:
             self._glimpses = deque(self._glimpses, recordings)
 
-    def record(self, monitor: MonitorView, times: Floats, score: Floats, values: Floats) -> None:
-        """`score[row, group]` and `values[row, series]` are in the order of the monitor's roll."""
+    def record(
+        self,
+        monitor: MonitorView,
+        times: Floats,
+        score: Floats,
+        values: Floats,
+        edges: tuple[Floats, Floats] | None = None,
+    ) -> None:
+        """`score[row, group]` and `values[row, series]` are in the order of the monitor's roll.
+
+        So are the band's `edges`, which a single row takes from the monitor.
+        """
         if self._moved or monitor.roll is not self._roll:
             self._locate(monitor.roll)
-        series, bands = self._series, monitor.bands
+        series, (lower, upper) = self._series, edges or (monitor.bands.lower[None], monitor.bands.upper[None])
         worst = np.fmax.reduce(score, axis=1, initial=np.nan)
         followed = score.take(self._groups, axis=1), values.take(series, axis=1)
-        self._waiting.append(_Rows(times, worst, *followed, bands.lower[series], bands.upper[series]))
+        self._waiting.append(_Rows(times, worst, *followed, lower[:, series], upper[:, series]))
         self._waiting_rows += len(times)
         if self._glimpses.maxlen:
             with np.errstate(over="ignore"):
@@ -147,21 +157,13 @@ class Tape:
     def _batch(self) -> Trace:
         assert self._roll is not None
         times, worst, score, values, lower, upper = zip(*self._waiting, strict=True)
-        counts = list(map(len, times))
         time = np.concatenate(times)
         first = 1 + len(self._groups)
         cells = np.full((len(time), first + len(self._series), 4), np.nan)
         cells[..., LOW] = cells[..., HIGH] = np.column_stack(
             list(map(np.concatenate, (worst, score, values)))
         )
-        # A recording of several rows has only the last one's band, which may have been narrowed for that row.
-        groups = self._roll.group[self._series]
-        followed = np.isin(groups, self._groups)
-        column = np.where(followed, 1 + self._groups.searchsorted(groups), 0)
-        normal = np.where(cells[:, column, LOW] <= 1, cells[:, first:, LOW], np.nan)
-        for edge, edges, widen in ((LOWER, lower, np.fmin), (UPPER, upper, np.fmax)):
-            band = np.repeat(edges, counts, axis=0)
-            cells[:, first:, edge] = np.where(np.isnan(band), np.nan, widen(band, normal))
+        cells[:, first:, LOWER], cells[:, first:, UPPER] = np.concatenate(lower), np.concatenate(upper)
         # Rows from before a clock stepped back would lie in the future.
         kept = time <= np.minimum.accumulate(time[::-1])[::-1]
         rows = slice(None) if kept.all() else kept

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
-from monitord.alerting.causes import Cause, strongest
+from monitord.alerting.causes import Cause, cause_at, strongest
 from monitord.alerting.events import Incident
 from monitord.alerting.states import FIRING, LEARNING, MUTED, PENDING, State
 from monitord.core.arrays import Ints
@@ -188,9 +188,7 @@ def _series(
     panels = []
     for place, trace in zip(places, traces, strict=True):
         key, unit = roll.keys[place], roll.units[place]
-        expected, lower, upper = (_finite(edge[place]) for edge in (bands.expected, bands.lower, bands.upper))
-        value, broken = float(bands.value[place]), bool(bands.broken[place])
-        reading = Cause(key, unit, value, expected, lower, upper, broken)
+        reading = cause_at(bands, place, key, unit)
         panels.append(Panel("series", key, Plot(trace, window, unit), reading, place in blamed))
     return {
         "standing": _standing(monitor, at),

@@ -14,10 +14,10 @@ from monitord.sources.quantiles import DEFAULT_QUANTILES, quantile_name
 _TRAFFIC = {
     "requests_per_second": Traits(unit="1/s"),
     "bytes_per_second": Traits(unit="bytes/s"),
-    "error_ratio": Traits(unit="ratio", direction="up", min_change=0.01),
-    "client_error_ratio": Traits(unit="ratio", direction="up", min_change=0.1),
+    "error_ratio": Traits(unit="ratio", direction="up", min_change=0.01, per_request=True),
+    "client_error_ratio": Traits(unit="ratio", direction="up", min_change=0.1, per_request=True),
 }
-_LATENCY = Traits(unit="seconds", direction="up", min_change=0.01)
+_LATENCY = Traits(unit="seconds", direction="up", min_change=0.01, per_request=True)
 
 
 class Fields(Settings, frozen=True):

@@ -6,6 +6,7 @@ from typing import Literal
 
 from monitord.series import Traits
 from monitord.sources.base import Context, Source, SourceSettings
+from monitord.sources.conventions import FULL
 
 _MIB = 2.0**20
 
@@ -22,14 +23,14 @@ TRAITS = {
     "cpu_steal_ratio": _rising("ratio", 0.15),
     "cpu_throttled_ratio": _rising("ratio", 0.25),
     "load_per_cpu": _rising("", 1.0),
-    "memory_used_ratio": _rising("ratio", 0.15),
-    "swap_used_ratio": _rising("ratio", 0.25),
+    "memory_used_ratio": _rising("ratio", 0.15, limit=FULL),
+    "swap_used_ratio": _rising("ratio", 0.25),  # Healthy machines fill their swap, so it has no limit.
     "swap_bytes_per_second": _rising("bytes/s", 5 * _MIB),
     "pressure_cpu_ratio": _rising("ratio", 0.35),
     "pressure_memory_ratio": _rising("ratio", 0.1),
     "pressure_io_ratio": _rising("ratio", 0.25),
-    "filesystem_used_ratio": _rising("ratio", 0.1, limit=0.98),
-    "filesystem_inodes_used_ratio": _rising("ratio", 0.1, limit=0.98),
+    "filesystem_used_ratio": _rising("ratio", 0.1, limit=FULL),
+    "filesystem_inodes_used_ratio": _rising("ratio", 0.1, limit=FULL),
     "filesystems_unresponsive": _rising("", 0.0, limit=0),
     "disk_latency_seconds": _rising("seconds", 0.05),
     "disk_read_bytes_per_second": _rising("bytes/s", 50 * _MIB),

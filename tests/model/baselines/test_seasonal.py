@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 
 from monitord.core.settings import Duration
-from monitord.model.baselines.precedent import Precedent
 from monitord.model.baselines.rolling import RollingSettings
 from tests.engine.story import DAY, HOUR, clock, tell
 
@@ -24,7 +23,7 @@ def test_the_day_is_foreseen_not_followed():
 
 
 def test_the_weekday_is_foreseen():
-    saturday, monday = (clock(day + 9.2 / 24, 900) for day in (33, 35))
+    saturday, monday = (clock(day + 9.7 / 24, 900) for day in (33, 35))
     noise = np.random.default_rng(0).normal(0, 10, monday.size)
     assert expected_at_the_end(saturday, office(saturday, False) + noise[: saturday.size]) < 300
     assert expected_at_the_end(monday, office(monday, False) + noise) > 800
@@ -42,17 +41,6 @@ def test_rolling_without_a_memory_is_the_plain_mean():
     values = np.random.default_rng(0).normal(50, 3, t.size)
     expected = expected_at_the_end(t, values, baseline=RollingSettings(memory=Duration(0)), interval=56.25)
     assert expected == pytest.approx(values[:320].mean())
-
-
-@pytest.mark.parametrize(("days_high", "reached"), [([3], 1), ([2, 3], 1), ([1, 2, 3], 50)])
-def test_a_level_has_a_precedent_after_three_days(days_high, reached):
-    precedent = Precedent()
-    precedent.resize(1)
-    for hour in range(1000, 1000 + 4 * 24):
-        precedent.turn(4 * hour + 1, np.array([True]))
-        precedent.learn(hour, np.array([50.0 if (hour - 1000) / 24 in days_high else 1.0]))
-    precedent.turn(4 * (1000 + 4 * 24) + 1, np.array([True]))
-    assert precedent.reached[0, 0] == reached
 
 
 @pytest.mark.parametrize("step", [60, 300])

@@ -10,15 +10,18 @@ from monitord.core.settings import Duration
 from monitord.engine.catalogue import Origin
 from monitord.engine.engine import Engine
 from monitord.engine.members import Members
+from monitord.engine.pace import YOUNG_BLOCK_ROWS
 from monitord.engine.settings import EngineSettings, MonitorSettings
 from monitord.model.baselines.rolling import RollingSettings
+from monitord.model.departures import Departures
 from monitord.model.detectors import DETECTORS
 from monitord.model.detectors.fitted.model import FittedSettings
-from monitord.model.rows import BLOCK_ROWS, Block, Forecast, Rows
+from monitord.model.rows import Block, Forecast, Sensitivity
+from monitord.model.scale import TINY
 from monitord.series import Reading, Shard
 from monitord.state import format as state_format
 
-STEP_S = 56.25  # a quarter of an hour is exactly one full block
+STEP_S = 56.25  # An hour is exactly one full block.
 FITTED = [name for name, settings in DETECTORS.items() if issubclass(settings, FittedSettings)]
 JOINT = ["mahalanobis", *FITTED]
 
@@ -93,27 +96,36 @@ class Alone:
         members = Members("m", (), STEP_S, Shard())
         self.layout = members.layout
         self.detector = settings.build(self.layout, live)
+        self._departures = self.layout.series.add("departures", Departures(self.layout))
         members.add([f"s{at}" for at in range(series)], list(range(series)), [Origin()] * series)
-        self.forecast = Forecast(np.zeros(series), np.full(series, sigma), np.zeros(series))
+        zeros, tiny = np.zeros(series), np.full(series, TINY)
+        self.forecast = Forecast(
+            zeros[None], zeros[None], zeros, zeros + sigma, tiny, tiny, zeros + 3 * sigma
+        )
         self.time = 0.0
+        self._open()
+
+    def _open(self):
+        self.forecast = self.forecast._replace(hour=int(self.time // 3600))
+        self._departures.open(self.forecast)
+        self.detector.open(self.forecast, Sensitivity(np.ones(1)))
 
     def rows(self, values):
         values = np.atleast_2d(np.asarray(values, float))
-        known = values == values
-        z = np.where(known, values / self.forecast.sigma, 0.0)
-        return Rows(np.full(len(values), STEP_S), values, known, z, z != 0, self.forecast)
+        return self._departures.rows(np.full(len(values), STEP_S), values, self.forecast)
 
     def score(self, values):
         return self.detector.score(self.rows(values))
 
     def learn(self, values, alarmed=False):
-        for start in range(0, len(values), BLOCK_ROWS):
-            block = values[start : start + BLOCK_ROWS]
+        for start in range(0, len(values), YOUNG_BLOCK_ROWS):
+            block = values[start : start + YOUNG_BLOCK_ROWS]
             self.detector.advance(self.score(block))
-            span_s, weight_s = len(block) * STEP_S, np.full(block.shape[1], STEP_S)
-            flags = np.full((len(block), 1), alarmed)
-            self.detector.learn(Block(self.time, span_s, block.copy(), weight_s, self.forecast, flags))
+            times, weight_s = self.time + STEP_S * np.arange(len(block)), np.full(block.shape[1], STEP_S)
+            flags, span_s = np.full((len(block), 1), alarmed), len(block) * STEP_S
+            self.detector.learn(Block(times, span_s, block.copy(), weight_s, self.forecast, flags))
             self.time += span_s
+            self._open()
         return self
 
     def state(self):

@@ -7,6 +7,7 @@ from monitord.core.settings import Duration
 from monitord.engine.catalogue import Origin
 from monitord.engine.settings import SeriesSettings
 from monitord.model.detectors import DETECTORS
+from monitord.model.detectors.adaptive.detector import AdaptiveSettings
 from tests.model.detectors.rigs import STEP_S, Alone, Run, baseline_named, noise, settings_of
 
 LEARNED = 320  # rows
@@ -38,7 +39,7 @@ def test_scoring_changes_nothing(detector):
     alone = Alone(detector, 3).learn((noise(LEARNED) - 100) / 5)
     before, rows = alone.state(), alone.rows([[0.5, 30, np.nan], [1, 2, 3]])
     first = alone.detector.score(rows)
-    alone.detector.reach(rows, np.array([5.0]))
+    first.band(slice(None)) if first.band else alone.detector.reach(rows, np.array([5.0]))
     alone.detector.density(rows, np.array([5.0]))
     assert alone.state() == before
     np.testing.assert_array_equal(alone.detector.score(rows).strangeness, first.strangeness)
@@ -85,7 +86,8 @@ def test_units_and_offsets_change_no_verdict(detector, baseline, scale, offset):
     plain = Run(detector, baseline=baseline).feed(with_fault())
     moved = Run(detector, baseline=baseline).feed(with_fault() * scale + offset)
     np.testing.assert_array_equal(moved.firing, plain.firing)
-    np.testing.assert_allclose(moved.score, plain.score, rtol=0.1, atol=0.05)
+    if not (offset and isinstance(detector, AdaptiveSettings)):  # It judges a change by its share.
+        np.testing.assert_allclose(moved.score, plain.score, rtol=0.1, atol=0.05)
 
 
 def test_the_other_series_are_judged_while_one_is_missing(detector):
@@ -171,8 +173,7 @@ def test_the_band_ends_near_where_one_series_alone_alerts(detector):
     assert 10 < reach < 150
     inside, outside = ([[100, bands.expected[1] + share * reach, 100]] for share in (0.7, 1.4))
     assert run.feed(inside).score[0] < 1
-    if not hasattr(detector, "evidence_memory"):  # or its band is that of a departure that lasts for hours
-        assert run.feed(outside * 6).firing.any()
+    assert run.feed(outside * 6).firing.any()
 
 
 def test_memory_stops_growing(detector):

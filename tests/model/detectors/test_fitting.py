@@ -120,7 +120,7 @@ def test_changed_settings_bring_a_refit(tmp_path):
     old.feed(noise(250))
     new.restore(old, tmp_path / "state")
     before, after = (run.feed(np.full((8, 3), 300.0)).score[-1] for run in (old, new))
-    assert after == pytest.approx(before / 2, rel=0.3)  # the refit also has more history
+    assert after == pytest.approx(before / 2, rel=0.2)
 
 
 def test_a_series_that_joins_is_soon_part_of_the_model():

@@ -51,12 +51,12 @@ def test_a_missing_series_is_marginalised_out():
 
 @pytest.mark.parametrize("name", ["mahalanobis", "lof"])
 def test_latency_that_is_wrong_for_the_throughput_is_caught(name):
-    values = correlated(1310)
-    values[1300:] = [800, 60]  # two standard deviations each
+    values = correlated(660)
+    values[650:] = [800, 60]  # two standard deviations each
     assert not Run(GaussianSettings()).feed(values).firing.any()
     said = Run(settings_of(name)).feed(values)
-    assert not said.firing[:1300].any()
-    assert said.firing[1300:].all()
+    assert not said.firing[:650].any()
+    assert said.firing[650:].all()
     assert set(said.causes[-1]) == {"s0", "s1"}
 
 

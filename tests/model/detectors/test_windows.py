@@ -80,7 +80,7 @@ def test_grubbs_has_a_p_value_of_alpha_at_its_threshold():
 def test_a_long_window_is_thinned_and_still_covers_its_time():
     alone = Alone(IqrSettings(window=Duration(640 * STEP_S), samples=32, threshold=1.5), 1, sigma=1000)
     alone.learn(np.arange(3200.0)[:, None])
-    upper_fence = alone.detector.reach(alone.rows([1.0]), np.array([1.5]))[0, 0] * 1000
+    upper_fence = alone.detector.reach(alone.rows([1.0]), np.array([1.5]))[0] * 1000
     assert upper_fence == pytest.approx(3200 - 160 + 1.5 * 320, abs=40)
 
 

@@ -21,7 +21,8 @@ from monitord.model.detectors.joint import (
     Limits,
     tempered,
 )
-from monitord.model.rows import Block, Layout, Rows
+from monitord.model.layout import FALL, RISE, Layout
+from monitord.model.rows import Block, Rows
 
 MAX_GROUPS = 100
 _UNMODELLED_SIGMAS = 6.0  # a series that no model includes yet meets the threshold here, alone
@@ -62,7 +63,7 @@ class Fitted(Detector):
     def reach(self, rows: Rows, threshold: Floats) -> Floats:
         layout, sigma = self._layout, rows.forecast.sigma
         reach = np.full(layout.series.size, np.inf)
-        upward = layout.rise_harms & (~layout.fall_harms | (rows.z[-1] >= 0))
+        upward = layout.harms[RISE] & (~layout.harms[FALL] | (rows.z[-1] >= 0))
         for number, group in self._modelled():
             fit, slots = group.fit, group.model_slots
             rising, falling = fit["profile"]
@@ -70,7 +71,7 @@ class Fitted(Detector):
             sigmas = steps * deviation(fit["variance"], sigma[slots]) / sigma[slots]
             reach[slots[slots >= 0]] = sigmas[slots >= 0]
             reach[group.unmodelled] = _UNMODELLED_SIGMAS * threshold[number] / fit["threshold"]
-        return np.where(reach == reach, reach * sigma / rows.forecast.sided(), np.inf)
+        return np.where(reach == reach, reach, np.inf)
 
     def learn(self, block: Block) -> None:
         self._admit()
@@ -88,7 +89,7 @@ class Fitted(Detector):
             if group.pending and (not self._live or group.pending.reply.done()):
                 self._collect(group, group.pending)
 
-    def accept(self, slots: Ints) -> None:
+    def accept(self, slots: Ints, by: Floats) -> None:
         self._history.accept(slots)
 
     def _collect(self, group: Group, pending: Pending) -> None:

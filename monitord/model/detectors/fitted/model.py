@@ -12,7 +12,7 @@ from monitord.core.settings import Duration
 from monitord.core.slots import Arrays
 from monitord.model.detectors.base import Detector
 from monitord.model.detectors.textbook import TextbookSettings
-from monitord.model.rows import Layout
+from monitord.model.layout import Layout
 
 FEWEST_ROWS = 64  # of a series, before a model includes it
 

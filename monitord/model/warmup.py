@@ -42,9 +42,9 @@ class Warmup(Slots):
         enough = (values == values).sum(axis=0) >= _FEWEST_SAMPLES
         (median,) = quantiles(values.T, 0.5)
         (spread,) = quantiles(np.abs(values - median).T, 0.5)
-        known = (self.samples[slots] >= _FEWEST_SAMPLES) & (provisional.slack[slots] > 0)
+        known = (self.samples[slots] >= _FEWEST_SAMPLES) & (provisional.step[slots] > 0)
         spread = np.fmax(spread * enough, np.where(known, provisional.sigma[slots], 0))
-        centre = np.where(enough | ~known, median, provisional.expected[slots])
+        centre = np.where(enough | ~known, median, provisional.expected[0, slots])
         reach = np.where(spread > 0, _WILD_SPREADS * spread, np.inf)
         tamed = block.values.copy()
         tamed[:, slots] = np.clip(values, centre - reach, centre + reach)

@@ -5,16 +5,17 @@ import math
 import msgspec
 import numpy as np
 
+from monitord.alerting.bands import BandDrawer, main_causes
 from monitord.alerting.causes import Bands, Cause, causes
 from monitord.alerting.events import Reason, Transition
 from monitord.alerting.incidents import Incidents
 from monitord.alerting.states import FIRING, MUTED, NO_DATA, OK, PENDING, Alerts, State, States, Timing
 from monitord.core.arrays import Bools, Floats, Ints
 from monitord.core.slots import Slots
-from monitord.engine.bands import bands, main_causes
-from monitord.engine.members import Members
-from monitord.engine.scorer import Scored, Scorer
-from monitord.engine.settings import MonitorSettings
+from monitord.model.layout import Layout
+from monitord.model.learning import Learning
+from monitord.model.scored import Finding, Scored
+from monitord.model.thresholds.threshold import Threshold
 
 _WEEK_S = 604800
 _RATE_MEMORY_S = 4 * _WEEK_S
@@ -54,13 +55,19 @@ class _Standing(Slots):
         super().__init__(peak_score=0.0, by_limit=False, muted_until=0.0)
 
 
-class Watch:
+class AlertTracker:
     def __init__(
-        self, name: str, settings: MonitorSettings, members: Members, scorer: Scorer, incidents: Incidents
+        self,
+        name: str,
+        timing: Timing,
+        layout: Layout,
+        incidents: Incidents,
+        drawer: BandDrawer,
+        learning: Learning,
+        threshold: Threshold,
     ) -> None:
-        self._name, self._members, self._scorer, self._incidents = name, members, scorer, incidents
-        self._layout = layout = members.layout
-        timing = Timing(settings.for_, settings.keep_firing_for, settings.resolve_below, settings.lost_after)
+        self._name, self._layout, self._incidents = name, layout, incidents
+        self._drawer, self._learning, self._threshold = drawer, learning, threshold
         self.alerts = layout.groups.add("alerts", Alerts(timing))
         self.standing = layout.groups.add("alerts.standing", _Standing())
         self._suspects = layout.series.add("alerts.suspects", _Suspects())
@@ -75,10 +82,17 @@ class Watch:
         transitions: list[Transition] = []
         missing = np.isnan(scored.rows.values)
         present, over = layout.any(~missing), scored.score > 1
-        main, by_limit = main_causes(layout, scored.blame), layout.any(scored.broken)
+        main, by_limit = main_causes(layout, scored.blame), np.zeros_like(over)
+        if scored.findings is not None:
+            by_limit = layout.any(scored.findings == Finding.BROKEN_LIMIT)
         anomalous = over[:, layout.group]
         muted = np.zeros_like(over) if muted is None else muted
+        calm = np.logical_and.reduce((scored.score <= 1) & ~muted, axis=1).tolist()
+        resting = False
         for row, step_s in enumerate(scored.rows.step_s.tolist()):
+            if resting := calm[row] and (resting or alerts.rest(scored.score[row])):
+                states[row] = OK
+                continue
             was, score, heard = alerts.state, scored.score[row], present[row]
             np.copyto(self._suspects.suspect, main[row], where=anomalous[row])
             lost = self._suspects.suspect & missing[row]
@@ -110,23 +124,23 @@ class Watch:
     def _tell(self, time: float, was: States, peaked: Bools, scored: Scored) -> list[Transition]:
         state, score, keys = self.alerts.state, scored.score[0], self._layout.group_keys
         changed = state != was
-        drawn = bands(self._scorer, scored) if (peaked | (changed & (state == PENDING))).any() else None
+        drawn = self._drawer.bands(scored) if (peaked | (changed & (state == PENDING))).any() else None
         told = []
         for group in np.flatnonzero(peaked).tolist():
             key, peak, why = keys[group] or "", float(score[group]), self._causes(drawn, group)
             self.standing.peak_score[group] = peak
             if not changed[group]:
-                self._incidents.peak(self._name, key, peak, why, self._scorer.tolerance)
+                self._incidents.peak(self._name, key, peak, why)
                 continue
-            incident = self._incidents.start(self._name, key, time, peak, why, self._scorer.tolerance)
+            incident = self._incidents.start(self._name, key, time, peak, why)
             told.append(Transition(time, self._name, key, State(was[group]), State.FIRING, why, incident))
             self.rate.total += 1
             self.rate.recent += 1
         for group in np.flatnonzero(changed & (was == FIRING)).tolist():
             told.append(self._end(group, time, self._reason(group, scored), int(state[group])))
 
-        others = self._members.groups.used()
-        others = others[(changed & (was != FIRING) & (state != FIRING))[others]]
+        others = np.flatnonzero(changed & (was != FIRING) & (state != FIRING))
+        others = others[[keys[group] is not None for group in others.tolist()]]
         kinds = was[others] * len(State) + state[others]
         for kind in sorted(set(kinds.tolist())):
             groups, (old, new) = others[kinds == kind].tolist(), map(State, divmod(kind, len(State)))
@@ -141,23 +155,22 @@ class Watch:
     def _causes(self, drawn: Bands | None, group: int) -> tuple[Cause, ...]:
         if drawn is None:
             return ()
-        slots = self._members.slots_of(group)
-        return causes(drawn, slots, self._layout.keys, self._members.units)
+        slots = self._layout.slots_of(group)
+        return causes(drawn, slots, self._layout.keys, self._layout.units)
 
     def _reason(self, group: int, scored: Scored) -> Reason:
         state = self.alerts.state[group]
         if state in (NO_DATA, MUTED):
             return "data lost" if state == NO_DATA else "muted"
-        slots = self._members.slots_of(group)
+        slots = self._layout.slots_of(group)
         slots = slots[self._suspects.suspect[slots]]
-        departure = scored.rows.values[0, slots] - scored.rows.forecast.expected[slots]
-        return "accepted" if self._scorer.policy.accepted(slots, departure) else "recovered"
+        return "accepted" if self._learning.was_accepted(slots, scored.rows) else "recovered"
 
     def _end(self, group: int, time: float, reason: Reason, state: int) -> Transition:
         key = self._layout.group_keys[group] or ""
         self.standing.peak_score[group] = 0
-        self._suspects.suspect[self._members.slots_of(group)] = False
+        self._suspects.suspect[self._layout.slots_of(group)] = False
         incident = self._incidents.end(self._name, key, time, reason)
         if reason in ("recovered", "accepted") and not incident.broke_limit:
-            self._scorer.threshold.count_alert(group)
+            self._threshold.count_alert(group)
         return Transition(time, self._name, key, State.FIRING, State(state), incident=incident)

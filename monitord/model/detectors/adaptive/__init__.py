@@ -1,0 +1,1 @@
+"""The default detector. docs/model.md describes it as a whole."""
